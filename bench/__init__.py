@@ -1,0 +1,1 @@
+"""Measurements. Run them from the top of the checkout."""

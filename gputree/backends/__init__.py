@@ -1,0 +1,1 @@
+"""The stages of training, written once for each kind of device behind `protocol.Kernels`."""

@@ -1,0 +1,62 @@
+"""Tells host arrays from device arrays, without importing CuPy for the former."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from gputree.backends.devices import problem
+from gputree.backends.records import Array
+
+_DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
+
+
+def has_cuda_dlpack(data: Any) -> bool:
+    method = getattr(type(data), "__dlpack_device__", None)
+    return method is not None and method(data)[0] in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED)
+
+
+def on_card(data: Any) -> bool:
+    if isinstance(data, np.ndarray):
+        return False
+    return has_cuda_dlpack(data) or hasattr(data, "__cuda_array_interface__")
+
+
+def as_array(data: Any, name: str) -> Array:
+    """Return a CuPy view of an array on a card, and anything else as a NumPy array."""
+    if not on_card(data):
+        try:
+            return np.asarray(data)
+        except ValueError as error:
+            raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if reason := problem("cuda"):
+        raise RuntimeError(f"{name} is on a GPU, but {reason}")
+    from gputree.backends.cuda.transfer import adopt
+
+    return adopt(data)
+
+
+def namespace(array: Array) -> Any:
+    """Return the module whose functions take `array`."""
+    if isinstance(array, np.ndarray):
+        return np
+    from gputree.backends.cuda.transfer import cp
+
+    return cp
+
+
+def card_of(array: Array) -> int | None:
+    return None if isinstance(array, np.ndarray) else int(array.device.id)
+
+
+def beside(array: Array) -> AbstractContextManager[Any]:
+    """Make the array's card, if it has one, the current card."""
+    return (
+        nullcontext()
+        if isinstance(array, np.ndarray)
+        else namespace(array).cuda.Device(card_of(array))
+    )
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.get()

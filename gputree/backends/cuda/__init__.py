@@ -1,0 +1,28 @@
+"""The stages as CUDA kernels from `kernels/`, launched through CuPy on the current stream."""
+
+from gputree.backends.cuda.card import activate, tuning
+from gputree.backends.cuda.encode import encode, sample_keys
+from gputree.backends.cuda.gather import gather
+from gputree.backends.cuda.histogram import histogram, new_pool
+from gputree.backends.cuda.partition import partition
+from gputree.backends.cuda.predict import predict
+from gputree.backends.cuda.scan_bins import scan_bins
+from gputree.backends.cuda.scan_rows import scan_rows
+from gputree.backends.cuda.scan_small import scan_small
+from gputree.backends.cuda.summarise import summarise
+
+__all__ = [
+    "activate",
+    "encode",
+    "gather",
+    "histogram",
+    "new_pool",
+    "partition",
+    "predict",
+    "sample_keys",
+    "scan_bins",
+    "scan_rows",
+    "scan_small",
+    "summarise",
+    "tuning",
+]

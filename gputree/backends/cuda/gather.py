@@ -1,0 +1,42 @@
+"""Collects the entries of the bins in doubt, sorted by key."""
+
+from typing import NamedTuple
+
+import cupy as cp
+import numpy as np
+
+from gputree.backends.cuda.entries import Entries
+from gputree.backends.cuda.launch import block_size, i32, kernel
+from gputree.backends.cuda.scan_bins import Marks
+from gputree.backends.cuda.transfer import send
+from gputree.backends.records import Array, Batch, Doubts
+from gputree.backends.work import pair_pieces
+
+PIECE_SIZE = 4096
+
+
+class Gathered(NamedTuple):
+    order: Array  #: places in `entries` and `keys`, by pair and then key
+    entries: Array
+    keys: Array
+    pairs: Array
+    marks: Marks
+
+
+def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:
+    total, on_card = int(pairs["size"].sum()), send(pairs)
+    pieces, bounds = pair_pieces(batch.nodes, pairs, PIECE_SIZE)
+    found, keys, groups = (cp.empty(total, dtype) for dtype in (np.uint32, np.int64, np.int64))
+    lists = doubts.marks.bits, on_card, send(bounds), send(pieces)
+    results = cp.zeros(len(pairs), np.int32), found, keys, groups
+    kernel("gather", "gather")(
+        (len(pieces),),
+        (block_size(pieces["size"].mean() / 2, 256),),
+        (*entries.raw, *entries.coded, *lists, entries.shape[0], i32(entries.narrow), *results),
+    )
+    if entries.narrow:
+        order = cp.argsort(groups)
+    else:
+        order = cp.argsort(keys)
+        order = order[cp.argsort(groups[order])]  # CuPy's sorts are stable.
+    return Gathered(order, found, keys, on_card, doubts.marks)

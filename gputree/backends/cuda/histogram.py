@@ -1,0 +1,44 @@
+"""Cumulative sums per node, column and code."""
+
+import cupy as cp
+import numpy as np
+
+from gputree.backends.cuda.encode import WORD
+from gputree.backends.cuda.entries import Entries
+from gputree.backends.cuda.launch import block_size, i32, i64, launch_warps
+from gputree.backends.cuda.transfer import send
+from gputree.backends.records import Array
+from gputree.backends.work import cut_pieces
+
+#: What every card gives a block unasked.
+SHARED_BYTES = 48 << 10
+#: Entries in a block's piece: 16 for each of a column's 512 counters, with two classes.
+PIECE_SIZE = 8192
+
+
+def new_pool(entries: Entries, n_slots: int) -> Array:
+    n_cols, n_codes = entries.bins.edges.shape
+    return cp.empty((n_slots, n_cols, entries.objective.n_stats, n_codes), entries.objective.dtype)
+
+
+def histogram(entries: Entries, pool: Array, nodes: np.ndarray, parents: np.ndarray) -> None:
+    _, n_cols, n_stats, n_codes = pool.shape
+    on_card, cells = send(nodes), n_cols * n_stats * n_codes
+    grid = len(nodes), min(-(-cells // 4096), 1024)
+    entries.kernel("histogram", "clear")(grid, (256,), (on_card, i64(cells), pool))
+
+    column_bytes = n_stats * n_codes * pool.itemsize
+    fitting = min(SHARED_BYTES // column_bytes, WORD)
+    group = 1 << fitting.bit_length() - 1 if fitting else WORD
+    pieces = cut_pieces(nodes, PIECE_SIZE)
+    sources = *entries.coded, entries.targets, entries.weights, on_card, send(pieces)
+    entries.kernel("histogram", "count")(
+        (len(pieces) * -(-n_cols // group),),
+        (max(block_size(pieces["size"].mean() / 2, 512), 128),),
+        (*sources, *entries.shape, i32(group), i32(fitting > 0), pool),
+        shared_mem=min(group, n_cols) * column_bytes if fitting else 0,
+    )
+
+    lines = n_cols * n_stats
+    args = on_card, send(parents), i64(len(nodes)), i64(lines), i32(n_codes), pool
+    launch_warps(entries.kernel("histogram", "accumulate"), len(nodes) * lines, *args)

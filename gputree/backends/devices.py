@@ -1,0 +1,80 @@
+"""Chooses a back end, and says why one cannot be used."""
+
+import importlib
+import os
+import re
+from functools import cache
+
+import joblib
+
+from gputree.backends.protocol import Device, Kernels
+
+#: With fewer cells NumPy has finished before Numba could load, let alone compile, its code.
+NUMBA_MIN_CELLS = 100_000
+#: With fewer cells, starting CUDA is expected to cost more than it saves. Not yet measured.
+CUDA_MIN_CELLS = 5_000_000
+
+_INSTALL = {
+    "numba": "Install it with `pip install numba`.",
+    "cuda": 'In the gputree folder run `pip install ".[cuda13]"`, or `".[cuda12]"` if '
+    "`nvidia-smi` shows CUDA 12.",
+}
+
+
+def load(backend: str) -> Kernels:
+    return importlib.import_module(f"gputree.backends.{backend}")
+
+
+@cache
+def _import_problem(backend: str) -> str | None:
+    try:
+        load(backend)
+    except (ImportError, OSError) as error:
+        library = "CuPy" if backend == "cuda" else "Numba"
+        return f"{library} cannot be imported ({error}). {_INSTALL[backend]}"
+    return None
+
+
+def problem(backend: str, card: int = 0) -> str | None:
+    """Return why a back end cannot be used and what to do about it, or None if it can."""
+    reason = _import_problem(backend)
+    if reason is None and backend == "cuda":
+        from gputree.backends.cuda.card import card_problem
+
+        return card_problem(card)
+    return reason
+
+
+def parse(name: object) -> tuple[str, int | None]:
+    """Split the `device` parameter into its word and the card's number, if it has one."""
+    if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|numba|numpy|cuda(:\d+)?", name):
+        raise ValueError(
+            f"device must be 'auto', 'cpu', 'numba', 'numpy', 'cuda' or 'cuda:N', not {name!r}."
+        )
+    word, _, card = name.partition(":")
+    return word, int(card) if card else None
+
+
+def count_threads(n_jobs: int | None) -> int:
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+    limit = os.environ.get("OMP_NUM_THREADS", "")  # How joblib shares cores among its workers.
+    return max(1, min(joblib.cpu_count(), int(limit))) if limit.isdigit() else joblib.cpu_count()
+
+
+def choose(name: str, n_jobs: int | None, n_cells: int, resident: int | None) -> Device:
+    """Resolve the `device` parameter for a table, which may be `resident` on a card."""
+    word, card = parse(name)
+    if card is not None and resident not in (None, card):
+        raise ValueError(f"device={name!r}, but X is on card {resident}. Move X, or use 'cuda'.")
+    card = card or resident or 0
+    if word == "auto":
+        if resident is not None or (n_cells >= CUDA_MIN_CELLS and not problem("cuda")):
+            word = "cuda"
+        else:
+            word = "cpu" if n_cells >= NUMBA_MIN_CELLS else "numpy"
+    if word == "cpu":
+        word = "numpy" if problem("numba") else "numba"
+    if reason := problem(word, card):
+        raise RuntimeError(f"device={name!r} cannot be used: {reason}")
+    return Device(word, card, count_threads(n_jobs) if word == "numba" else 1)

@@ -1,0 +1,57 @@
+"""Order-preserving int64 keys, through which all raw values are compared.
+
+Keys keep every type's own precision, make -0.0 equal 0.0, and are safe from the flushing of
+subnormal floats on a GPU.
+"""
+
+import numpy as np
+
+from gputree.backends.records import Table
+
+#: A column's kind is its type's place here. `kernels/keys.cuh` has the same order.
+DTYPES = tuple(map(np.dtype, ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")))
+F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 = range(len(DTYPES))
+
+MIN_KEY, MAX_KEY = -(2**63), 2**63 - 1
+#: The key of NaN. In an integer column it is an ordinary value.
+MISSING_KEY = MAX_KEY
+
+
+def is_float(kinds: np.ndarray) -> np.ndarray:
+    return kinds <= F64
+
+
+def to_keys(values: np.ndarray) -> np.ndarray:
+    if values.dtype == np.uint64:
+        return values.view(np.int64) ^ MIN_KEY
+    if values.dtype.kind != "f":
+        return values.astype(np.int64)
+    bits = values.view(f"i{values.itemsize}")
+    sign = bits >> (8 * values.itemsize - 1)
+    keys = (((bits & np.iinfo(bits.dtype).max) ^ sign) - sign).astype(np.int64, copy=False)
+    keys[np.isnan(values)] = MISSING_KEY
+    return keys
+
+
+def to_floats(keys: np.ndarray, kinds: np.ndarray | int) -> np.ndarray:
+    """Return the float64 nearest to each key's value."""
+    magnitude, sign = np.abs(keys), np.sign(keys)
+    with np.errstate(invalid="ignore"):  # Keys of the other kinds may spell signalling NaNs.
+        single = magnitude.astype(np.int32).view(np.float32) * sign
+        double = magnitude.view(np.float64) * sign
+    integer = np.where(kinds == U64, (keys ^ MIN_KEY).view(np.uint64), keys)
+    return np.where(kinds == F32, single, np.where(kinds == F64, double, integer))
+
+
+def read_keys(table: Table, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return the keys of a host table's cells."""
+    values = table.values[rows, columns]
+    if values.dtype != np.int64 or (table.kinds == I64).all():
+        return to_keys(values)
+    kinds = table.kinds[columns]  # A frame of mixed types: each cell holds its column's bits.
+    integers = np.where(kinds == U64, values ^ MIN_KEY, values)
+    return np.where(kinds == F64, to_keys(values.view(np.float64)), integers)
+
+
+def is_missing(keys: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    return (keys == MISSING_KEY) & is_float(kinds)

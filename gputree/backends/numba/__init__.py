@@ -1,0 +1,35 @@
+"""The stages compiled by Numba, run without the GIL on a pool of threads."""
+
+from gputree.backends.numba.encode import encode
+from gputree.backends.numba.gather import gather
+from gputree.backends.numba.histogram import histogram, new_pool
+from gputree.backends.numba.partition import partition
+from gputree.backends.numba.predict import predict
+from gputree.backends.numba.scan_bins import scan_bins
+from gputree.backends.numba.scan_rows import scan_rows
+from gputree.backends.numba.scan_small import scan_small
+from gputree.backends.numba.summarise import summarise
+from gputree.backends.numba.threads import activate
+from gputree.backends.numpy.encode import sample_keys
+from gputree.backends.protocol import Tuning
+from gputree.backends.records import Objective
+
+__all__ = [
+    "activate",
+    "encode",
+    "gather",
+    "histogram",
+    "new_pool",
+    "partition",
+    "predict",
+    "sample_keys",
+    "scan_bins",
+    "scan_rows",
+    "scan_small",
+    "summarise",
+    "tuning",
+]
+
+
+def tuning(objective: Objective) -> Tuning:
+    return Tuning(small_node=128, memory=96 << 20)

@@ -1,0 +1,124 @@
+"""The encoded table, and the integers that each entry adds to a sum.
+
+An entry's codes, row, target and weight move with it, so a node is one stretch of memory.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree.backends.numba.compiling import add_vector, at, inline
+from gputree.backends.numba.keys import Raw
+from gputree.backends.numba.threads import Threads
+from gputree.backends.records import Bins, Objective, Table
+
+#: Entries in a piece of work.
+PIECE_SIZE = 1 << 15
+#: Entries that a loop makes several passes over, while they are in the fastest cache.
+TILE = 512
+
+
+class Data(NamedTuple):
+    """What kernels read. Kernels are compiled once for each combination of its types."""
+
+    codes: np.ndarray  #: [2 * n_entries * stride] uint8
+    rows: np.ndarray  #: [2 * n_entries] int32
+    targets: np.ndarray  #: [2 * n_entries] int32 or float64
+    weights: np.ndarray  #: [2 * n_entries] float64, or empty
+    stride: int
+    raw: Raw
+    edges: np.ndarray
+    divisible: np.ndarray
+    exact: bool
+    criterion: int
+    classes: int
+    min_rows: int
+    #: Zero, whose type gives the compiler the layout of the sums: int8 for counts of two classes,
+    #: int32 for counts of more, int64 for weights of classes, float64 for regression.
+    layout: Any
+
+
+class Entries(NamedTuple):
+    data: Data
+    table: Table
+    bins: Bins
+    objective: Objective
+    threads: Threads
+    scratch: int  #: bytes for each thread
+
+
+def layout_of(objective: Objective) -> Any:
+    if objective.counted:
+        return np.int8(0) if objective.n_classes == 2 else np.int32(0)
+    return np.int64(0) if objective.n_classes else np.float64(0)
+
+
+@inline
+def is_counted(data: Data) -> bool:
+    return isinstance(data.layout, (np.int8, np.int32))
+
+
+@inline
+def is_regression(data: Data) -> bool:
+    return isinstance(data.layout, np.float64)
+
+
+@inline
+def has_two_counts(data: Data) -> bool:
+    return isinstance(data.layout, np.int8)
+
+
+@inline
+def n_terms(data: Data) -> int:
+    return 2 if has_two_counts(data) else 1 if is_regression(data) else data.classes
+
+
+@inline
+def n_stats(data: Data) -> int:
+    return n_terms(data) if is_counted(data) else 4 if is_regression(data) else data.classes + 2
+
+
+@inline
+def addend(data: Data, node: Any, entry: int) -> tuple[int, int, int, int]:
+    """Return an entry's term, what it adds to that term, its weighted square, and its weight."""
+    target = data.targets[at(entry)]
+    if is_counted(data):
+        return int(target), 1, 0, 1
+    weight = node.weight_scale
+    if len(data.weights):
+        weight = max(np.rint(data.weights[at(entry)] * weight), 1.0)
+    if not is_regression(data):
+        return int(target), int(weight), 0, int(weight)
+    z = (target - node.centre) * node.scale
+    amount = weight * z
+    return 0, int(np.rint(amount)), int(np.rint(amount * z)), int(weight)
+
+
+@inline
+def add(data: Data, sums: np.ndarray, first: int, entry: tuple[int, int, int, int]) -> None:
+    """Add an `addend` to the statistics that start at `sums[first]`."""
+    term, amount, square, weight = entry
+    if is_regression(data):
+        add_vector(sums, first, (amount, square, weight, 1))
+    else:
+        sums[at(first + term)] += amount
+        if not is_counted(data):
+            add_vector(sums, first + data.classes, (weight, 1))
+
+
+@inline
+def rows_and_weight(data: Data, sums: np.ndarray, first: int) -> tuple[int, int]:
+    if not is_counted(data):
+        last = first + n_stats(data) - 1
+        return sums[at(last)], sums[at(last - 1)]
+    rows = 0
+    for k in range(n_terms(data)):
+        rows += sums[at(first + k)]
+    return rows, rows
+
+
+def aligned(size: int, dtype: Any) -> np.ndarray:
+    """Return an empty array that starts on a cache line, so that no record straddles two."""
+    n_bytes = size * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:n_bytes].view(dtype)

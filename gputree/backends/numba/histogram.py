@@ -1,0 +1,95 @@
+"""Cumulative sums per node, column and code."""
+
+from typing import Any
+
+import numpy as np
+
+from gputree.backends.numba.compiling import at, atomic_add, inline, kernel
+from gputree.backends.numba.entries import PIECE_SIZE, Data, Entries, add, addend, aligned, n_stats
+from gputree.backends.work import cut_pieces
+
+#: Columns are counted in groups whose histograms fit this many bytes, within the second cache.
+GROUP_BYTES = 256 << 10
+
+
+def new_pool(entries: Entries, n_slots: int) -> np.ndarray:
+    """Return [n_slots, n_cols * n_codes * n_stats]."""
+    cells = entries.bins.edges.size * entries.objective.n_stats
+    return aligned(n_slots * cells, entries.objective.dtype).reshape(n_slots, cells)
+
+
+@inline
+def _count(data: Data, node: Any, piece: Any, first: int, sums: np.ndarray) -> None:
+    """Set `sums` to the piece's histograms of the columns from `first` on."""
+    stats = n_stats(data)
+    width = data.edges.shape[1] * stats
+    n_cols = len(sums) // width
+    sums.fill(0)
+    for entry in range(piece.start, piece.start + piece.size):
+        amounts, record = addend(data, node, entry), entry * data.stride + first
+        for column in range(n_cols):
+            add(data, sums, column * width + data.codes[at(record + column)] * stats, amounts)
+
+
+@inline
+def _accumulate(data: Data, sums: np.ndarray) -> None:
+    stats = n_stats(data)
+    width = data.edges.shape[1] * stats
+    for first in range(0, len(sums), width):
+        if stats <= 4:
+            for stat in range(stats):
+                running = 0
+                for code in range(data.edges.shape[1]):
+                    running += sums[at(first + code * stats + stat)]
+                    sums[at(first + code * stats + stat)] = running
+        else:
+            for start in range(first + stats, first + width, stats):
+                here, before = sums[start : start + stats], sums[start - stats : start]
+                for stat in range(stats):
+                    here[stat] += before[stat]
+
+
+@kernel
+def _histogram(
+    data: Data,
+    pool: np.ndarray,
+    nodes: np.ndarray,
+    parents: np.ndarray,
+    pieces: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """A piece that is a whole node writes its slot. Others add to a zeroed slot, atomically."""
+    width, cells = data.edges.shape[1] * n_stats(data), pool.shape[1]
+    for piece in pieces:
+        node, parent = nodes[piece.node], parents[piece.node]
+        whole = piece.size == node.size
+        for first in range(0, cells, len(scratch)):
+            last = min(first + len(scratch), cells)
+            sums = pool[node.slot][first:last] if whole else scratch[: last - first]
+            _count(data, node, piece, first // width, sums)
+            _accumulate(data, sums)
+            if not whole:
+                for cell, amount in enumerate(sums):
+                    atomic_add(pool, node.slot * cells + first + cell, amount)
+            elif parent >= 0:
+                rest = pool[parent][first:last]
+                for cell in range(len(sums)):
+                    rest[cell] -= sums[cell]
+
+
+def histogram(entries: Entries, pool: np.ndarray, nodes: np.ndarray, parents: np.ndarray) -> None:
+    n_cols = len(entries.bins.edges)
+    width = pool.shape[1] // n_cols
+    group = np.clip(min(GROUP_BYTES, entries.scratch) // (width * pool.itemsize), 1, n_cols)
+    # Merging a piece costs several times more per cell than counting does per entry.
+    limit = max(2 * PIECE_SIZE, 64 * width)
+    pieces, divided = cut_pieces(nodes, limit), nodes["size"] > limit
+    pool[nodes["slot"][divided]] = 0
+
+    def task(span: slice) -> None:
+        scratch = aligned(group * width, pool.dtype)
+        _histogram(entries.data, pool, nodes, parents, pieces[span], scratch)
+
+    entries.threads.run(task, n_cols * (pieces["size"] + width) // 2)
+    divided &= parents >= 0
+    pool[parents[divided]] -= pool[nodes["slot"][divided]]

@@ -1,0 +1,67 @@
+"""Reads raw values by address, so that one compiled kernel serves every type and layout."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.keys import F32, F64, I8, I16, I32, I64, MIN_KEY, MISSING_KEY, U8, U16, U32
+from gputree.backends.numba.compiling import at, inline, load, signed
+from gputree.backends.records import Table
+
+_INF32, _INF64 = 0x7F800000, 0x7FF0000000000000
+
+
+class Raw(NamedTuple):
+    """A host table's memory. The table must outlive this."""
+
+    address: int
+    row_stride: int
+    column_stride: int
+    kinds: np.ndarray
+
+
+def raw_of(table: Table) -> Raw:
+    row_stride, column_stride = table.values.strides
+    return Raw(table.values.ctypes.data, row_stride, column_stride, table.kinds)
+
+
+@inline
+def _float_key(bits: int, magnitude: int, infinity: int) -> int:
+    sign = bits >> 63
+    return MISSING_KEY if magnitude > infinity else (magnitude ^ sign) - sign
+
+
+@inline
+def key_at(address: int, kind: int) -> int:
+    if kind == F32:
+        bits = signed(load(address, np.int32))
+        return _float_key(bits, bits & 0x7FFFFFFF, _INF32)
+    if kind == F64:
+        bits = load(address, np.int64)
+        return _float_key(bits, bits & MISSING_KEY, _INF64)
+    if kind == I64:
+        return load(address, np.int64)
+    if kind == I32:
+        return load(address, np.int32)
+    if kind == I16:
+        return load(address, np.int16)
+    if kind == I8:
+        return load(address, np.int8)
+    if kind == U8:
+        return load(address, np.int8) & 0xFF
+    if kind == U16:
+        return load(address, np.int16) & 0xFFFF
+    if kind == U32:
+        return load(address, np.int32) & 0xFFFFFFFF
+    return load(address, np.int64) ^ MIN_KEY
+
+
+@inline
+def read_key(raw: Raw, row: int, column: int) -> int:
+    address = raw.address + row * raw.row_stride + column * raw.column_stride
+    return key_at(address, raw.kinds[at(column)])
+
+
+@inline
+def is_missing(key: int, kind: int) -> bool:
+    return (key == MISSING_KEY) & (kind <= F64)

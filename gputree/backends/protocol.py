@@ -1,0 +1,78 @@
+"""The interface of a back end. Each back end's package implements it with plain functions."""
+
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from gputree.backends.records import Array, Batch, Bins, Doubts, Objective, Summary, Table, Targets
+
+
+class Device(NamedTuple):
+    """Where work runs."""
+
+    backend: str  #: "cuda", "numba" or "numpy"
+    card: int = 0
+    n_threads: int = 1
+
+
+class Tuning(NamedTuple):
+    """A back end's preferences. None of them changes a tree."""
+
+    small_node: int  #: nodes of up to this many entries skip histograms; at most MAX_BINS
+    memory: int  #: working memory when the user sets no limit
+
+
+class Kernels(Protocol):
+    """The stages. Node tables live on the host; entries and histograms are the back end's own."""
+
+    def activate(self, device: Device, fitting: bool) -> AbstractContextManager[Any]:
+        """Hold the threads or the card for one fit or prediction, and give their context."""
+
+    def tuning(self, objective: Objective) -> Tuning: ...
+
+    def sample_keys(self, table: Table, rows: Array) -> Array:
+        """Return the keys of `rows`, as [n_cols, len(rows)]."""
+
+    def encode(
+        self,
+        context: Any,
+        table: Table,
+        targets: Targets,
+        bins: Bins,
+        objective: Objective,
+        scratch: int,
+    ) -> Any:
+        """Return the root's entries. A stage may use `scratch` bytes for temporary arrays."""
+
+    def summarise(self, entries: Any, nodes: np.ndarray) -> Summary:
+        """Sum each node's entries, on its own grid."""
+
+    def new_pool(self, entries: Any, n_slots: int) -> Any:
+        """Return room for `n_slots` histograms."""
+
+    def histogram(self, entries: Any, pool: Any, nodes: np.ndarray, parents: np.ndarray) -> None:
+        """Fill each node's slot with its sums per column, cumulative over codes.
+
+        Where `parents` holds a slot, subtract the node from it, which leaves the sibling there.
+        """
+
+    def scan_bins(self, entries: Any, pool: Any, batch: Batch) -> tuple[np.ndarray, Doubts]:
+        """Return each node's best cut at a bin edge, and the bins that could match or beat it."""
+
+    def gather(self, entries: Any, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Any:
+        """Return each pair's entries in doubt, sorted by key."""
+
+    def scan_rows(
+        self, entries: Any, pool: Any, batch: Batch, pairs: np.ndarray, gathered: Any
+    ) -> np.ndarray:
+        """Return each pair's best cut inside a bin."""
+
+    def scan_small(self, entries: Any, batch: Batch) -> np.ndarray:
+        """Return each node's best cut, found without histograms."""
+
+    def partition(self, entries: Any, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        """Move each node's entries to the buffer's other half, left child first. Return SIDES."""
+
+    def predict(self, context: Any, table: Table, routes: np.ndarray) -> Array:
+        """Return each row's leaf as int64, on the host or the card as the table is."""

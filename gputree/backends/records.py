@@ -1,0 +1,160 @@
+"""What the grower and the kernels pass to each other. `kernels/records.cuh` mirrors the dtypes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+#: A NumPy or a CuPy array.
+Array = Any
+
+GINI, ENTROPY, SQUARED_ERROR = range(3)
+
+#: Missing values have the lowest code, so a cumulative histogram starts with their sums.
+MISSING_CODE = 0
+#: Codes take one byte.
+MAX_BINS = 255
+#: The score of a cut that is not admissible.
+NO_CUT = -1
+#: A score is the share of its node's impurity that a cut removes, in this many steps. Rounding
+#: to them makes gains tie that are equal but for floating-point noise.
+FULL_SCORE = 2.0**40
+#: Brings a node's fixed-point weight near 1, where `x log x` rounds least.
+WEIGHT_UNIT = 2.0**-57
+
+#: An open node. A row's weight on its grid is `max(1, rint(weight * weight_scale))`, and a
+#: regression target is `(y - centre) * scale`, which lies within [-1, 1].
+NODE = np.dtype(
+    [
+        ("start", "i8"),  # Of its entries, in a buffer of two halves that depths use in turn.
+        ("size", "i8"),
+        ("slot", "i8"),  # Of its histogram in the pool, or -1.
+        ("presorted", "i8"),  # Whether `scan_small` has seen it, or an ancestor.
+        ("weight", "i8"),
+        ("min_weight", "i8"),  # Of either child.
+        ("centre", "f8"),
+        ("scale", "f8"),
+        ("weight_scale", "f8"),
+        ("factor", "f8"),  # From gain to score.
+        ("entropy", "f8"),  # Times its weight.
+        ("slack", "f8"),  # Added to a ceiling, to cover rounding.
+        ("loss", "f8"),  # Impurity times its share of all weight, on the root's grid.
+        ("number", "i8"),  # In order of creation.
+        ("parent", "i8"),  # Its number. The root is its own.
+        ("depth", "i8"),
+        ("path", "u8"),  # A hash of the seed and the turns from the root.
+    ]
+)
+
+#: A node's best cut: keys up to `key` go left. Codes below `first` are known to go left and
+#: codes above `last` to go right, so only the codes from `first` to `last` need the raw value.
+CUT = np.dtype(
+    [(name, "i8") for name in ("score", "column", "key", "missing_left", "first", "last")]
+)
+
+#: What `partition` found. `low` is the highest key that it read on the left, `high` the lowest
+#: on the right.
+SIDES = np.dtype([(name, "i8") for name in ("n_left", "n_right", "n_missing", "low", "high")])
+
+#: A range of one node's entries.
+PIECE = np.dtype([(name, "i8") for name in ("node", "start", "size")])
+
+#: The entries of one node whose bins of one column are in doubt, and their place once gathered.
+PAIR = np.dtype([(name, "i8") for name in ("node", "column", "start", "size")])
+
+#: A node of a fitted tree, for one type of input. A leaf leads to itself.
+ROUTE = np.dtype(
+    [("key", "i8"), ("column", "i4"), ("left", "i4"), ("right", "i4"), ("missing", "i4")]
+)
+
+
+class Table(NamedTuple):
+    """Raw values, on the host or a card."""
+
+    values: Array  #: [n_rows, n_cols], any strides
+    kinds: np.ndarray  #: [n_cols] int64: how to read each column's bits, see `keys`
+
+
+class Targets(NamedTuple):
+    """The rows that take part in a fit."""
+
+    rows: Array  #: [n] int32
+    values: Array  #: [n] int32 classes, or float64
+    weights: Array | None  #: [n] float64, within (0, 1]
+
+
+class Bins(NamedTuple):
+    """Code `b` holds the keys above `edges[b - 1]` up to `edges[b]`."""
+
+    edges: np.ndarray  #: [n_cols, n_codes] int64; equal neighbours make an empty bin
+    divisible: np.ndarray  #: [n_cols, n_codes] bool: whether a cut may lie inside
+    coarse: np.ndarray  #: [n_cols] bool: whether `max_bins` merged any of its values
+    exact: bool
+
+
+class Objective(NamedTuple):
+    """What is summed for each entry, and how sums are scored.
+
+    Unweighted classes have one count per class. Otherwise the sums are each class's weight (for
+    regression: the weighted target and its square), then the weight, then the number of rows.
+    """
+
+    criterion: int
+    n_classes: int  #: 0 for regression
+    counted: bool  #: whether the sums are plain counts
+    min_rows: int  #: in either child
+
+    @property
+    def n_stats(self) -> int:
+        return self.n_classes if self.counted else (self.n_classes or 2) + 2
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of a histogram's cells."""
+        return np.dtype(np.int32 if self.counted else np.int64)
+
+
+class Summary(NamedTuple):
+    """Sums over whole nodes."""
+
+    totals: np.ndarray  #: [n_nodes, n_stats] int64
+    span: np.ndarray  #: [n_nodes, 2] float64: least and greatest target, for regression
+
+
+class Batch(NamedTuple):
+    """Nodes whose best cuts are wanted."""
+
+    nodes: np.ndarray  #: [n_nodes] NODE
+    totals: np.ndarray  #: [n_nodes, n_stats] int64
+    allowed: np.ndarray  #: [n_nodes, n_cols] bool
+
+    def part(self, span: slice) -> "Batch":
+        return Batch(self.nodes[span], self.totals[span], self.allowed[span])
+
+
+class Doubts(NamedTuple):
+    """The bins that could hold a cut as good as the best bin edge."""
+
+    sizes: np.ndarray  #: [n_nodes, n_cols]: entries in those bins
+    marks: Any  #: which bins, in the back end's own form
+
+
+def no_cuts(count: int) -> np.ndarray:
+    cuts = np.zeros(count, CUT)
+    cuts["score"] = NO_CUT
+    return cuts
+
+
+def best_cuts(cuts: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """Return the best cut of each of `count` owners.
+
+    The highest score wins, then the lowest column, the lowest cut, and missing values going right.
+    """
+    top = np.full(count, NO_CUT)
+    np.maximum.at(top, owners, cuts["score"])
+    tied = np.flatnonzero(cuts["score"] == top[owners])
+    cuts, owners = cuts.take(tied), owners[tied]
+    order = np.lexsort((cuts["missing_left"], cuts["key"], cuts["column"], owners))
+    winners = order[np.diff(owners[order], prepend=-1) != 0]
+    best = no_cuts(count)
+    best.put(owners[winners], cuts.take(winners))
+    return best

@@ -1,0 +1,63 @@
+"""Work lists: nodes of any size, cut and grouped into even shares."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gputree.backends.keys import MAX_KEY, MIN_KEY
+from gputree.backends.records import PIECE, SIDES
+
+
+def offsets(sizes: np.ndarray) -> np.ndarray:
+    """Return where each run starts when runs of `sizes` are laid end to end."""
+    return np.cumsum(sizes) - sizes
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return `start, start + 1, ...` for each run, joined."""
+    joined = np.repeat(starts - offsets(sizes), sizes)
+    joined += np.arange(len(joined))
+    return joined
+
+
+def cut_pieces(nodes: np.ndarray, limit: int) -> np.ndarray:
+    """Cut each node's entries into pieces of at most `limit`."""
+    counts = -(-nodes["size"] // limit)
+    owners = np.repeat(np.arange(len(nodes)), counts)
+    skipped = ranges(np.zeros_like(counts), counts) * limit
+    pieces = np.empty(len(owners), PIECE)
+    pieces["node"] = owners
+    pieces["start"] = nodes["start"][owners] + skipped
+    pieces["size"] = np.minimum(nodes["size"][owners] - skipped, limit)
+    return pieces
+
+
+def pair_pieces(nodes: np.ndarray, pairs: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pieces of the nodes that have pairs, and where each node's pairs start and end."""
+    bounds = pairs["node"].searchsorted(np.arange(len(nodes) + 1))
+    owners = np.flatnonzero(np.diff(bounds))
+    pieces = cut_pieces(nodes.take(owners), limit)
+    pieces["node"] = owners[pieces["node"]]
+    return pieces, bounds
+
+
+def spans(costs: np.ndarray, limit: float) -> Iterator[slice]:
+    """Group neighbours while their costs sum to at most `limit`. A dearer item stands alone."""
+    ends, first = np.cumsum(costs), 0
+    while first < len(ends):
+        last = int(ends.searchsorted(ends[first] - costs[first] + limit, "right"))
+        yield slice(first, last := max(last, first + 1))
+        first = last
+
+
+def slices(count: int, step: int) -> Iterator[slice]:
+    """Cover `range(count)` in steps of at least one."""
+    step = max(step, 1)
+    return (slice(first, min(first + step, count)) for first in range(0, count, step))
+
+
+def blank_sides(count: int) -> np.ndarray:
+    """Return what `partition` has found before it sees an entry."""
+    sides = np.zeros(count, SIDES)
+    sides["low"], sides["high"] = MIN_KEY, MAX_KEY
+    return sides

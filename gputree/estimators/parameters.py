@@ -1,0 +1,127 @@
+"""Checks an estimator's parameters, and turns them into the grower's numbers."""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+from sklearn.utils import check_random_state
+
+from gputree.backends import devices
+from gputree.backends.records import MAX_BINS
+from gputree.grow.settings import Settings
+
+#: scikit-learn's parameters of which only the default is supported.
+_DEFAULT_ONLY = {"splitter": "best", "ccp_alpha": 0.0, "monotonic_cst": None}
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+#: Counts are capped here, beyond any table, so that they fit in kernels' integers.
+_HUGE = 2**40
+
+
+def _refuse(name: str, wanted: str, value: Any) -> NoReturn:
+    raise ValueError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def _is_whole(value: Any, least: float, most: float = math.inf) -> bool:
+    return (
+        isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+    )
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1
+
+
+def _optional(name: str, value: Any, least: int, most: float = math.inf) -> int | None:
+    if value is not None and not _is_whole(value, least, most):
+        _refuse(
+            name,
+            f"None or an integer from {least} {'up' if most == math.inf else f'to {most}'}",
+            value,
+        )
+    return None if value is None else min(int(value), _HUGE)
+
+
+def _rows(name: str, value: Any, least: int, n_rows: int) -> int:
+    if _is_share(value) and (least > 1 or value < 1):
+        return max(least, math.ceil(value * n_rows))
+    if not _is_whole(value, least):
+        _refuse(name, f"an integer from {least} up, or a share of the rows between 0 and 1", value)
+    return min(int(value), _HUGE)
+
+
+def _number(name: str, value: Any, most: float) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= most:
+        _refuse(name, f"a number from 0 {'up' if most == math.inf else f'to {most}'}", value)
+    return float(value)
+
+
+def _columns(value: Any, n_cols: int) -> int:
+    if value is None:
+        return n_cols
+    if isinstance(value, str) and value in ("sqrt", "log2"):
+        return max(1, int(math.sqrt(n_cols) if value == "sqrt" else math.log2(n_cols)))
+    if _is_share(value):
+        return max(1, int(value * n_cols))
+    if not _is_whole(value, 1):
+        _refuse("max_features", "None, 'sqrt', 'log2', an integer from 1 up or a share", value)
+    return min(int(value), n_cols)
+
+
+def memory_bytes(value: Any) -> int | None:
+    """Read `memory_limit`. "8GB" is 8 * 1000**3 bytes and "8GiB" is 8 * 1024**3."""
+    if value is None:
+        return None
+    if isinstance(value, str) and (match := _SIZE.fullmatch(value)):
+        number, prefix, binary = match.groups("")
+        return int(float(number) * (1024 if binary else 1000) ** " kmgt".find(prefix.lower()))
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        _refuse("memory_limit", "None, a number of bytes or a size such as '8GB'", value)
+    return int(float(value))
+
+
+def check_placement(device: Any, n_jobs: Any) -> None:
+    devices.parse(device)
+    if n_jobs is not None and (not _is_whole(n_jobs, -math.inf) or n_jobs == 0):
+        _refuse("n_jobs", "None or an integer other than 0", n_jobs)
+
+
+def settings_of(
+    parameters: Mapping[str, Any],
+    criteria: Mapping[str, int],
+    shape: tuple[int, int],
+    n_classes: int,
+) -> Settings:
+    n_rows, n_cols = shape
+    for name, default in _DEFAULT_ONLY.items():
+        value = parameters[name]
+        if not (value is default or (isinstance(value, (str, Real)) and value == default)):
+            raise ValueError(f"{name}={value!r} is not supported. Leave it at {default!r}.")
+    criterion = parameters["criterion"]
+    if not isinstance(criterion, str) or criterion not in criteria:
+        _refuse("criterion", " or ".join(map(repr, criteria)), criterion)
+    try:
+        random = check_random_state(parameters["random_state"])
+    except ValueError:
+        _refuse(
+            "random_state", "None, a seed below 2**32 or a RandomState", parameters["random_state"]
+        )
+    max_columns = _columns(parameters["max_features"], n_cols)
+    return Settings(
+        criterion=criteria[criterion],
+        n_classes=n_classes,
+        max_depth=_optional("max_depth", parameters["max_depth"], 1) or _HUGE,
+        min_rows_split=_rows("min_samples_split", parameters["min_samples_split"], 2, n_rows),
+        min_rows_leaf=_rows("min_samples_leaf", parameters["min_samples_leaf"], 1, n_rows),
+        min_weight_fraction=_number(
+            "min_weight_fraction_leaf", parameters["min_weight_fraction_leaf"], 0.5
+        ),
+        min_decrease=_number(
+            "min_impurity_decrease", parameters["min_impurity_decrease"], math.inf
+        ),
+        max_leaves=_optional("max_leaf_nodes", parameters["max_leaf_nodes"], 2),
+        max_columns=max_columns,
+        max_bins=_optional("max_bins", parameters["max_bins"], 2, MAX_BINS),
+        seed=int(random.randint(2**31 - 1)) if max_columns < n_cols else 0,
+    )

@@ -1,0 +1,1 @@
+"""Grows a tree: all policy stands here, and kernels only count, score and move."""

@@ -1,0 +1,68 @@
+"""`max_leaf_nodes`: the splits that best-first growth would make, found in batches.
+
+Best-first growth reaches a split only after the weakest split on its path. So it makes splits in
+the order of that weakest one, and those that share it in the same order again, counted from just
+below it. More candidates can only push a split later, so one that has fallen out stays out.
+"""
+
+import numpy as np
+
+#: Gains are compared to this many bits, well above the noise that rounded scores leave in them.
+_GAIN_BITS = 28
+_CANDIDATE = np.dtype(
+    [("number", "i8"), ("parent", "i8"), ("gain", "f8"), ("place", "i8"), ("depth", "i8")]
+)
+
+
+def _weakest_on_path(rank: np.ndarray, parent: np.ndarray) -> np.ndarray:
+    """Return the highest rank from each node up to its root, which is its own parent."""
+    while True:
+        rank, above = np.maximum(rank, rank[parent]), parent[parent]
+        if (above == parent).all():
+            return rank
+        parent = above
+
+
+def _first_made(candidates: np.ndarray, count: int) -> np.ndarray:
+    """Return which are the first `count` splits. Of equal gains, the leftmost comes first."""
+    order = np.lexsort((candidates["depth"], candidates["place"], -candidates["gain"]))
+    rank = np.argsort(order)
+    by_number = np.argsort(candidates["number"])
+    parent = by_number[candidates["number"].searchsorted(candidates["parent"], sorter=by_number)]
+    made, undecided = np.zeros(len(rank), bool), np.ones(len(rank), bool)
+    while count:
+        weakest = _weakest_on_path(np.where(made, -1, rank), parent)
+        limit = np.partition(weakest[undecided], count - 1)[count - 1]
+        made_now = undecided & ((weakest < limit) | (rank == limit))
+        made |= made_now
+        undecided &= ~made_now & (weakest == limit)
+        count -= int(made_now.sum())
+    return made
+
+
+class BestFirst:
+    """The splits that are still among the first `max_leaves - 1`."""
+
+    def __init__(self, max_leaves: int) -> None:
+        self._count = max_leaves - 1
+        self._kept = np.empty(0, _CANDIDATE)
+
+    def holds(self, numbers: np.ndarray) -> np.ndarray:
+        return np.isin(numbers, self._kept["number"])
+
+    def reaches(self, nodes: np.ndarray) -> np.ndarray:
+        """Return which nodes are still in the tree."""
+        return (nodes["depth"] == 0) | self.holds(nodes["parent"])
+
+    def offer(self, nodes: np.ndarray, places: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """Weigh the splits of nodes that are still in the tree, and return which are kept."""
+        new = np.empty(len(nodes), _CANDIDATE)
+        for name in ("number", "parent", "depth"):
+            new[name] = nodes[name]
+        mantissa, exponent = np.frexp(gains)
+        new["gain"] = np.ldexp(np.rint(mantissa * 2**_GAIN_BITS), exponent)
+        new["place"] = places
+        self._kept = np.concatenate([self._kept, new])
+        if len(self._kept) > self._count:
+            self._kept = self._kept[_first_made(self._kept, self._count)]
+        return self.holds(nodes["number"])

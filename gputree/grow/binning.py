@@ -1,0 +1,91 @@
+"""Chooses each column's bin edges from a sample of its values."""
+
+import numpy as np
+
+from gputree.backends import keys
+from gputree.backends.arrays import beside, namespace, to_host
+from gputree.backends.protocol import Kernels
+from gputree.backends.records import Array, Bins, Table
+from gputree.backends.work import slices
+from gputree.grow.draws import mix
+from gputree.tree.thresholds import highest_keys, midpoints
+
+#: An exact tree does not depend on its edges, so rough quantiles serve.
+EXACT_SAMPLE = 8192
+#: Up to this many rows a binned tree's edges come from all of them, in whatever order.
+BINNED_SAMPLE = 200_000
+#: Temporary bytes per sampled cell.
+_BYTES_PER_CELL = 64
+
+
+def _sample(rows: Array, size: int) -> Array:
+    """Take one row from each of `size` even stretches, at a place that follows no period."""
+    if len(rows) <= size:
+        return rows
+    bounds = np.arange(size + 1) * len(rows) // size
+    jitter = (mix(np.arange(size, dtype=np.uint64)) >> 1).astype(np.int64) % np.diff(bounds)
+    with beside(rows):
+        return rows[namespace(rows).asarray(bounds[:-1] + jitter)]
+
+
+def _landmarks(
+    sample: Array, floats: np.ndarray, n_edges: int, copies: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pick `n_edges` keys per column: each distinct one `copies` times if that fits, or quantiles.
+
+    Return them, the next higher key after each, and whether the column had too many. Only these
+    leave the device.
+    """
+    xp, (n_cols, size) = namespace(sample), sample.shape
+    sample = xp.sort(sample, axis=1)
+    missing = (sample == keys.MISSING_KEY) & xp.asarray(floats)[:, None]
+    first = xp.arange(n_cols)[:, None] * size
+    last = first + xp.maximum(size - missing.sum(axis=1)[:, None] - 1, 0)
+    flat, new = sample.ravel(), xp.ones(sample.shape, bool)
+    new[:, 1:] = sample[:, 1:] != sample[:, :-1]
+    rank = xp.cumsum(new.ravel())
+    crowded = (rank[last] - rank[first] + 1) * copies > n_edges + 1
+    steps = xp.arange(n_edges)[None, :]
+    quantile = first + xp.maximum((steps + 1) * (last - first + 1) // (n_edges + 1) - 1, 0)
+    picked = xp.where(crowded, rank[quantile], rank[first] + steps // copies)
+    at, following = (xp.minimum(xp.searchsorted(rank, picked + i), last) for i in (0, 1))
+    return to_host(flat[at]), to_host(flat[following]), to_host(crowded)[:, 0]
+
+
+def _exact_edges(marks: np.ndarray) -> np.ndarray:
+    """Give a value that is marked twice a bin to itself, which never needs refining."""
+    repeated = np.zeros(marks.shape, bool)
+    repeated[:, :-1] = marks[:, :-1] == marks[:, 1:]
+    return marks - (repeated & (marks > keys.MIN_KEY))
+
+
+def _binned_edges(marks: np.ndarray, following: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Put edges midway between values. A mark on the highest value goes just below it."""
+    edges, _ = highest_keys(*midpoints(marks, following, kinds)[:2], kinds)
+    edges = np.where(following > marks, edges, marks - (marks > keys.MIN_KEY))
+    return np.sort(edges, axis=1)
+
+
+def choose_bins(
+    kernels: Kernels, table: Table, rows: Array, n_bins: int, exact: bool, scratch: int
+) -> Bins:
+    """Cut each column into `n_bins`, by the values that it has in `rows`."""
+    n_cols = len(table.kinds)
+    edges = np.empty((n_cols, n_bins + 1), np.int64)
+    edges[:, 0], edges[:, -1] = keys.MIN_KEY, keys.MAX_KEY
+    coarse = np.zeros(n_cols, bool)
+    rows = _sample(rows, min(EXACT_SAMPLE, scratch // _BYTES_PER_CELL) if exact else BINNED_SAMPLE)
+    for span in slices(n_cols, scratch // (_BYTES_PER_CELL * (len(rows) + 4 * n_bins))):
+        kinds = table.kinds[span]
+        sample = kernels.sample_keys(Table(table.values[:, span], kinds), rows)
+        marks, following, crowded = _landmarks(sample, keys.is_float(kinds), n_bins - 1, 1 + exact)
+        if exact:
+            edges[span, 1:-1] = _exact_edges(marks)
+        else:
+            edges[span, 1:-1] = _binned_edges(marks, following, kinds[:, None])
+            coarse[span] = crowded
+    divisible = np.zeros(edges.shape, bool)
+    if exact:
+        divisible[:, 1] = True
+        divisible[:, 2:] = np.diff(edges[:, 1:]).view(np.uint64) > 1
+    return Bins(edges, divisible, coarse, exact)

@@ -1,0 +1,30 @@
+"""Open nodes that wait for their batch."""
+
+import numpy as np
+
+
+class Stack:
+    """Nodes with their totals. Last in, first out, which keeps few histograms waiting."""
+
+    def __init__(self) -> None:
+        self._groups: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
+    def push(self, nodes: np.ndarray, totals: np.ndarray) -> None:
+        if len(nodes):
+            self._groups.append((nodes, totals))
+
+    def pop(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Take up to `count` nodes, at least one, in the order in which they were pushed."""
+        taken = []
+        while count > 0 and self._groups:
+            nodes, totals = self._groups.pop()
+            self.push(nodes[:-count], totals[:-count])
+            taken.append((nodes[-count:], totals[-count:]))
+            count -= len(nodes)
+        if len(taken) == 1:
+            return taken[0]
+        nodes, totals = map(np.concatenate, zip(*reversed(taken), strict=True))
+        return nodes, totals

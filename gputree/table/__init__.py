@@ -1,0 +1,1 @@
+"""Turns what users pass into the arrays that kernels read."""

@@ -1,0 +1,104 @@
+"""y, checked and coded where it is: on the host or on a card."""
+
+import warnings
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from gputree.backends.arrays import as_array, beside, namespace, to_host
+from gputree.backends.records import Array
+
+#: Integer classes within a range this wide are found by counting, far faster than by sorting.
+_COUNTABLE = 1 << 16
+
+
+def first_row(flags: Array) -> int | None:
+    return int(namespace(flags).argmax(flags)) if flags.any() else None
+
+
+def _refuse_missing(row: int | None, name: str) -> None:
+    if row is not None:
+        raise ValueError(f"{name} is missing (NaN or None) in row {row}. Drop or fill that row.")
+
+
+def read_vector(data: Any, name: str, n_rows: int) -> Array:
+    """Return one value per row, none of them missing."""
+    series = nw.from_native(data, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and series.null_count():
+        _refuse_missing(first_row(series.is_null().to_numpy()), name)
+    values = as_array(data, name)
+    if isinstance(data, (list, tuple)) and values.dtype.kind in "SU":
+        values = np.asarray(data, dtype=object)  # Or NaN among text would become "nan".
+    if name == "y" and values.ndim == 2 and values.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        values = values[:, 0]
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"{name} must have one value for each of the {n_rows} rows of X, "
+            f"but has the shape {values.shape}."
+        )
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {name} holds complex numbers.")
+    with beside(values):
+        if isinstance(data, np.ma.MaskedArray):
+            _refuse_missing(first_row(np.ma.getmaskarray(data)), name)
+        if values.dtype.kind == "O":
+            _refuse_missing(first_row(np.equal(values, np.array(None))), name)
+        if values.dtype.kind in "fOMm":
+            _refuse_missing(first_row(values != values), name)
+    return values
+
+
+def read_numbers(data: Any, name: str, n_rows: int) -> Array:
+    """Return one finite float64 per row."""
+    values = read_vector(data, name, n_rows)
+    if values.dtype.kind in "Mm":
+        raise ValueError(f"{name} must hold numbers, but has the type {values.dtype}.")
+    with beside(values):
+        try:
+            values = values.astype(np.float64, copy=False)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold numbers: {error}") from None
+        row = first_row(~namespace(values).isfinite(values))
+    if row is not None:
+        raise ValueError(f"{name} is not finite in row {row}. Drop or mend that row.")
+    return values
+
+
+def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Array]:
+    """Return the sorted classes, and each row's place among them."""
+    values = read_vector(y, "y", n_rows)
+    xp = namespace(values)
+    if values.dtype.kind == "O" and not isinstance(values[0], str):
+        plain = np.array(values.tolist())
+        values = plain if plain.dtype.kind in "biuf" and plain.ndim == 1 else values
+    with beside(values):
+        if values.dtype.kind == "f":
+            row = first_row((values != xp.rint(values)) | ~xp.isfinite(values))
+            if row is not None:
+                raise ValueError(
+                    f"Unknown label type: continuous. y holds {float(values[row])} in row {row}, "
+                    "which is not a class. To predict numbers, use DecisionTreeRegressor."
+                )
+        if values.dtype.kind in "biuf" and 0 <= int(values.min()) <= int(values.max()) < _COUNTABLE:
+            small = values.astype(np.int32)
+            present = to_host(xp.bincount(small)) > 0
+            places = xp.asarray(np.cumsum(present, dtype=np.int32) - 1)
+            return np.flatnonzero(present).astype(values.dtype), small if present.all() else places[
+                small
+            ]
+        try:
+            classes = (
+                np.array(sorted(set(values)), object)
+                if values.dtype == object
+                else xp.unique(values)
+            )
+        except TypeError as error:
+            raise ValueError(f"Unknown label type: y mixes types of classes ({error}).") from None
+        places = xp.searchsorted(classes, values).astype(np.int32)
+        if isinstance(y, (list, tuple)):
+            classes = np.array(classes.tolist())
+        return to_host(classes), places

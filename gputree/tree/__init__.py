@@ -1,0 +1,1 @@
+"""The fitted tree, as flat host arrays."""

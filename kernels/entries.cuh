@@ -1,0 +1,41 @@
+// The integers that an entry adds to a sum. A module is compiled for one CRITERION (0 Gini,
+// 1 entropy, 2 squared error), and with WEIGHTED 0 or 1.
+
+constexpr bool ENTROPY = CRITERION == 1;
+constexpr bool REGRESSION = CRITERION == 2;
+constexpr bool COUNTED = !REGRESSION && !WEIGHTED;
+
+#if CRITERION == 2
+typedef double Target;
+#else
+typedef int Target;
+#endif
+#if CRITERION == 2 || WEIGHTED
+typedef i64 Sum;
+#else
+typedef int Sum;
+#endif
+
+// The statistics are the terms (one per class, or the target and its square), and then, unless
+// they are plain counts, the weight and the rows.
+__device__ inline int n_terms(int n_classes) { return REGRESSION ? 1 : n_classes; }
+__device__ inline int n_stats(int n_classes) {
+  return COUNTED ? n_classes : REGRESSION ? 4 : n_classes + 2;
+}
+
+struct Addend {
+  int term;
+  i64 amount, square, weight;
+};
+
+__device__ inline Addend addend(
+    const Node& node, const Target* targets, const double* weights, i64 entry) {
+  const Target target = targets[entry];
+  if (COUNTED) return {int(target), 1, 0, 1};
+  const double weight =
+      WEIGHTED ? max(rint(weights[entry] * node.weight_scale), 1.0) : node.weight_scale;
+  if (!REGRESSION) return {int(target), i64(weight), 0, i64(weight)};
+  const double z = (target - node.centre) * node.scale;
+  const double amount = weight * z;
+  return {0, i64(rint(amount)), i64(rint(amount * z)), i64(weight)};
+}

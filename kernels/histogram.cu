@@ -1,0 +1,99 @@
+// Cumulative sums per node, column and code: `clear`, then `count`, then `accumulate`.
+//
+//   pool  [n_slots, n_cols, n_stats, n_codes]
+#include "records.cuh"
+#include "collective.cuh"
+#include "entries.cuh"
+
+constexpr int WORD = 16;
+
+// The blocks of one x share a node's slot.
+extern "C" __global__ void clear(const i64* __restrict__ nodes, i64 slot_cells, Sum* pool) {
+  Sum* sums = pool + record<Node>(nodes, blockIdx.x).slot * slot_cells;
+  const i64 step = i64(gridDim.y) * blockDim.x;
+  for (i64 cell = i64(blockIdx.y) * blockDim.x + threadIdx.x; cell < slot_cells; cell += step)
+    sums[cell] = 0;
+}
+
+template <bool IN_SHARED> __device__ inline void add_to(Sum* sum, i64 amount) {
+  if (IN_SHARED) add_shared(sum, amount);
+  else add_global(sum, amount);
+}
+
+// Add a piece's entries to `sums`, which starts at column `first`.
+template <bool IN_SHARED>
+__device__ inline void count_piece(
+    const u8* codes, i64 stride, const int* rows, const Target* targets, const double* weights,
+    const Node& node, const Piece& piece, int first, int width, int n_codes, int stats, Sum* sums) {
+  const int skipped = first % WORD;
+  for (i64 entry = piece.start + threadIdx.x; entry < piece.start + piece.size; entry += blockDim.x) {
+    const uint4 loaded = *reinterpret_cast<const uint4*>(codes + rows[entry] * stride + first - skipped);
+    const u32 words[4] = {loaded.x, loaded.y, loaded.z, loaded.w};
+    const Addend add = addend(node, targets, weights, entry);
+#pragma unroll
+    for (int j = 0; j < WORD; ++j) {
+      if (j < skipped || j >= skipped + width) continue;
+      Sum* bin = sums + i64(j - skipped) * stats * n_codes + (words[j / 4] >> j % 4 * 8 & 0xFF);
+      add_to<IN_SHARED>(bin + i64(add.term) * n_codes, add.amount);
+      if (REGRESSION) add_to<IN_SHARED>(bin + n_codes, add.square);
+      if (!COUNTED) {
+        add_to<IN_SHARED>(bin + i64(stats - 2) * n_codes, add.weight);
+        add_to<IN_SHARED>(bin + i64(stats - 1) * n_codes, 1);
+      }
+    }
+  }
+}
+
+// A block takes one piece of a node and `group` columns, which divides WORD. It counts in shared
+// memory and adds to the pool once at the end. Where one column's classes do not fit there, it adds
+// to the pool directly: so many counters see little contention.
+//
+//   codes  [n_rows, stride], by row
+//   rows, targets, weights  by entry
+extern "C" __global__ void __launch_bounds__(512) count(
+    const u8* __restrict__ codes, i64 stride, const int* __restrict__ rows,
+    const Target* __restrict__ targets, const double* __restrict__ weights,
+    const i64* __restrict__ nodes, const i64* __restrict__ pieces, int n_cols, int n_codes,
+    int n_classes, int group, int in_shared, Sum* pool) {
+  extern __shared__ __align__(8) u8 memory[];
+  const int n_groups = (n_cols + group - 1) / group, first = blockIdx.x % n_groups * group;
+  const int width = min(group, n_cols - first), stats = n_stats(n_classes);
+  const Piece piece = record<Piece>(pieces, blockIdx.x / n_groups);
+  const Node& node = record<Node>(nodes, piece.node);
+  Sum* sums = pool + (node.slot * n_cols + first) * stats * n_codes;
+  if (!in_shared) {
+    count_piece<false>(
+        codes, stride, rows, targets, weights, node, piece, first, width, n_codes, stats, sums);
+    return;
+  }
+
+  Sum* local = reinterpret_cast<Sum*>(memory);
+  const int cells = width * stats * n_codes;
+  for (int cell = threadIdx.x; cell < cells; cell += blockDim.x) local[cell] = 0;
+  __syncthreads();
+  count_piece<true>(
+      codes, stride, rows, targets, weights, node, piece, first, width, n_codes, stats, local);
+  __syncthreads();
+  for (int cell = threadIdx.x; cell < cells; cell += blockDim.x)
+    if (local[cell]) add_global(sums + cell, local[cell]);
+}
+
+// A warp takes one line of codes: one statistic of one column of one node. It makes the line
+// cumulative, and subtracts it from the slot `parents[node]`, unless that is -1.
+extern "C" __global__ void accumulate(
+    const i64* __restrict__ nodes, const i64* __restrict__ parents, i64 n_nodes, i64 slot_lines,
+    int n_codes, Sum* pool) {
+  const i64 index = warp_in_grid() / slot_lines, line = warp_in_grid() % slot_lines;
+  if (index >= n_nodes) return;
+  const i64 slot = record<Node>(nodes, index).slot, parent = parents[index];
+  Sum* sums = pool + (slot * slot_lines + line) * n_codes;
+  Sum carry = 0;
+  for (int base = 0; base < n_codes; base += 32) {
+    const int code = base + lane_id();
+    const Sum running = carry + warp_scan(code < n_codes ? sums[code] : Sum(0));
+    carry = __shfl_sync(ALL_LANES, running, 31);
+    if (code >= n_codes) continue;
+    sums[code] = running;
+    if (parent >= 0) pool[(parent * slot_lines + line) * n_codes + code] -= running;
+  }
+}

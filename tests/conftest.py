@@ -1,0 +1,61 @@
+"""Runs the CUDA back end on a real card where there is one, and under emulation elsewhere."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests import cuda_on_cpu
+from tests.cuda_on_cpu import device as emulated
+
+# Asked in another process, since CUDA would not survive the forks that tests make.
+_PROBE = "import cupy; assert cupy.cuda.runtime.getDeviceCount()"
+REAL_CARD = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True).returncode == 0
+if not REAL_CARD:
+    cuda_on_cpu.install()
+
+only_emulated = pytest.mark.skipif(REAL_CARD, reason="reads the emulated card's counters")
+needs_linux = pytest.mark.skipif(
+    sys.platform != "linux", reason="the emulator and NVRTC need Linux"
+)
+
+
+def pytest_report_header():
+    return f"CUDA back end: {'on a real card' if REAL_CARD else 'emulated'}"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cuda" in item.nodeid and not REAL_CARD:
+            item.add_marker(needs_linux)
+
+
+@pytest.fixture(autouse=True)
+def fresh_card():
+    emulated.seed, emulated.capacity = 0, 16 << 30
+    emulated.counts.clear()
+    emulated.traffic.clear()
+
+
+@pytest.fixture(params=["numpy", "numba", "cuda"])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def small_node(monkeypatch):
+    """Return a function that sets the size up to which a back end's nodes skip histograms."""
+    from gputree.backends import devices
+
+    def set_size(backend, size):
+        kernels = devices.load(backend)
+        tuning = kernels.tuning
+        monkeypatch.setattr(kernels, "tuning", lambda o: tuning(o)._replace(small_node=size))
+
+    return set_size
+
+
+@pytest.fixture(params=["histograms", "sorting"])
+def each_path(request, device, small_node):
+    """Send even a tiny table through histograms, and then through the small nodes' path."""
+    small_node(device, 1 if request.param == "histograms" else 255)
