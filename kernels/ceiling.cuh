@@ -1,5 +1,7 @@
 // A bound on the score of every cut inside a bin. See docs/architecture.md.
 
+constexpr double LOG2_E = 1.4426950408889634;
+
 __device__ inline double squared_term(i64 part, i64 total, i64 left, i64 weight) {
   const double right = double(weight - left);
   const double deviation = double(part) * right - double(total - part) * double(left);
@@ -8,11 +10,14 @@ __device__ inline double squared_term(i64 part, i64 total, i64 left, i64 weight)
 
 __device__ inline double divergence(i64 part, double expected) {
   const double x = double(part);
-  return (part ? x * own_log2(x / expected) : 0.0) + (expected - x) * 1.4426950408889634;
+  return (part ? x * own_log2(x / expected) : 0.0) + (expected - x) * LOG2_E;
 }
 
-__device__ inline double class_term(i64 part, i64 total, i64 left, i64 weight) {
+// If ROUGH, entropy's term is bounded by the chi-squared statistic, which needs no logarithm.
+template <bool ROUGH> __device__ inline double class_term(i64 part, i64 total, i64 left, i64 weight) {
   if (!ENTROPY) return squared_term(part, total, left, weight);
+  if (ROUGH)
+    return squared_term(part, total, left, weight) / double(total) * LOG2_E * (COUNTED ? 1.0 : WEIGHT_UNIT);
   const double share = double(total) / double(weight);
   return (divergence(part, double(left) * share) +
           divergence(total - part, double(weight - left) * share)) *
@@ -20,7 +25,7 @@ __device__ inline double class_term(i64 part, i64 total, i64 left, i64 weight) {
 }
 
 // The bin must not be empty.
-__device__ inline double ceiling(
+template <bool ROUGH> __device__ inline double ceiling(
     const Node& node, const i64* totals, const Histogram& sums, int code, bool side, i64 min_rows) {
   const i64 rows_before = sums.rows(code - 1, side), rows_after = sums.rows(code, side);
   const i64 low = sums.weight(code - 1, side), high = sums.weight(code, side), weight = node.weight;
@@ -48,10 +53,10 @@ __device__ inline double ceiling(
       const i64 total = totals[k];
       if (!total) continue;
       const i64 start = sums.left(k, code - 1, side), end = sums.left(k, code, side);
-      gain += max(max(class_term(start, total, low, weight),
-                      class_term(start, total, high - (end - start), weight)),
-                  max(class_term(end, total, low + (end - start), weight),
-                      class_term(end, total, high, weight)));
+      gain += max(max(class_term<ROUGH>(start, total, low, weight),
+                      class_term<ROUGH>(start, total, high - (end - start), weight)),
+                  max(class_term<ROUGH>(end, total, low + (end - start), weight),
+                      class_term<ROUGH>(end, total, high, weight)));
     }
     if (mirrored) gain *= 2.0;
   }

@@ -10,7 +10,7 @@
 #include "keys.cuh"
 #include "collective.cuh"
 
-extern "C" __global__ void __launch_bounds__(256) gather(
+extern "C" __global__ void __launch_bounds__(256, 1) gather(
     RAW_PARAMETERS, const u8* __restrict__ codes, i64 stride, const int* __restrict__ rows,
     const u32* __restrict__ marks, const i64* __restrict__ pairs, const i64* __restrict__ bounds,
     const i64* __restrict__ pieces, int n_cols, int narrow, int* cursors, u32* __restrict__ entries,

@@ -28,12 +28,12 @@ __device__ inline void count_piece(
   const int skipped = first % WORD;
   for (i64 entry = piece.start + threadIdx.x; entry < piece.start + piece.size; entry += blockDim.x) {
     const uint4 loaded = *reinterpret_cast<const uint4*>(codes + rows[entry] * stride + first - skipped);
-    const u32 words[4] = {loaded.x, loaded.y, loaded.z, loaded.w};
     const Addend add = addend(node, targets, weights, entry);
-#pragma unroll
-    for (int j = 0; j < WORD; ++j) {
-      if (j < skipped || j >= skipped + width) continue;
-      Sum* bin = sums + i64(j - skipped) * stats * n_codes + (words[j / 4] >> j % 4 * 8 & 0xFF);
+    // Lanes start at different columns, or a column of few values would make their atomics queue.
+    for (int turn = 0, j = lane_id() % width; turn < width; ++turn, j = j + 1 < width ? j + 1 : 0) {
+      const int byte = skipped + j;
+      const u32 word = byte < 8 ? (byte < 4 ? loaded.x : loaded.y) : byte < 12 ? loaded.z : loaded.w;
+      Sum* bin = sums + i64(j) * stats * n_codes + (word >> byte % 4 * 8 & 0xFF);
       add_to<IN_SHARED>(bin + i64(add.term) * n_codes, add.amount);
       if (REGRESSION) add_to<IN_SHARED>(bin + n_codes, add.square);
       if (!COUNTED) {

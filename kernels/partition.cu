@@ -14,7 +14,7 @@
 
 constexpr int PER_THREAD = 8;
 
-extern "C" __global__ void __launch_bounds__(256) partition(
+extern "C" __global__ void __launch_bounds__(256, 1) partition(
     RAW_PARAMETERS, const u8* __restrict__ codes, i64 stride, int* rows, Target* targets,
     double* weights, i64 half, const i64* __restrict__ nodes, const i64* __restrict__ cuts,
     const i64* __restrict__ pieces, i64* sides) {

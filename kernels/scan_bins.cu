@@ -14,7 +14,7 @@ constexpr int PLACE_BITS = 9;  // A code, and the side of missing values.
 constexpr int LAST_PLACE = (1 << PLACE_BITS) - 1;
 
 // A warp takes one column of one node, and a lane every 32nd bin.
-extern "C" __global__ void __launch_bounds__(128) score_edges(
+extern "C" __global__ void __launch_bounds__(128, 1) score_edges(
     const Sum* __restrict__ pool, const i64* __restrict__ nodes, const i64* __restrict__ totals,
     const bool* __restrict__ allowed, i64 n_nodes, int n_cols, int n_codes, int n_classes,
     i64 min_rows, i64* __restrict__ bests) {
@@ -38,7 +38,7 @@ extern "C" __global__ void __launch_bounds__(128) score_edges(
 }
 
 // A warp takes one node. It picks the best column, and finds the next bin that is not empty.
-extern "C" __global__ void __launch_bounds__(128) pick_edges(
+extern "C" __global__ void __launch_bounds__(128, 1) pick_edges(
     const Sum* __restrict__ pool, const i64* __restrict__ nodes, const i64* __restrict__ edges,
     const i64* __restrict__ bests, i64 n_nodes, int n_cols, int n_codes, int n_classes,
     i64* __restrict__ cuts) {
@@ -67,7 +67,7 @@ extern "C" __global__ void __launch_bounds__(128) pick_edges(
 //   divisible  [n_cols, n_codes]
 //   marks      [n_nodes, n_cols, MAX_CODES / 32]: one bit per code
 //   sizes      [n_nodes, n_cols]: the entries in marked bins
-extern "C" __global__ void __launch_bounds__(128) bound_bins(
+extern "C" __global__ void __launch_bounds__(128, 1) bound_bins(
     const Sum* __restrict__ pool, const i64* __restrict__ nodes, const i64* __restrict__ totals,
     const bool* __restrict__ allowed, const bool* __restrict__ divisible,
     const i64* __restrict__ cuts, i64 n_nodes, int n_cols, int n_codes, int n_classes, i64 min_rows,
@@ -86,7 +86,8 @@ extern "C" __global__ void __launch_bounds__(128) bound_bins(
     const int rows = open ? int(sums.rows(code) - sums.rows(code - 1)) : 0;
     bool marked = false;
     for (int side = 0; rows > 1 && side < n_sides && !marked; ++side)
-      marked = ceiling(node, totals, sums, code, side, min_rows) >= to_reach;
+      marked = ceiling<true>(node, totals, sums, code, side, min_rows) >= to_reach &&
+               (!ENTROPY || ceiling<false>(node, totals, sums, code, side, min_rows) >= to_reach);
     if (marked) size += rows;
     const u32 bits = __ballot_sync(ALL_LANES, marked);
     if (lane_id() == 0) marks[pair * (MAX_CODES / 32) + word] = bits;

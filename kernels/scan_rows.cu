@@ -21,7 +21,7 @@ __device__ inline i64 running_sum(
   return sum;
 }
 
-extern "C" __global__ void __launch_bounds__(512) scan_rows(
+extern "C" __global__ void __launch_bounds__(512, 1) scan_rows(
     const Sum* __restrict__ pool, const Target* __restrict__ targets,
     const double* __restrict__ weights, const i64* __restrict__ nodes,
     const i64* __restrict__ totals, const i64* __restrict__ pairs, const u32* __restrict__ marks,

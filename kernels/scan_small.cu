@@ -48,7 +48,7 @@ __device__ inline i64 score_cut(
 //
 //   totals   [n_nodes, n_stats]
 //   allowed  [n_nodes, n_cols]
-extern "C" __global__ void __launch_bounds__(128) scan_small(
+extern "C" __global__ void __launch_bounds__(128, 1) scan_small(
     RAW_PARAMETERS, const u8* __restrict__ codes, i64 stride, const int* __restrict__ rows,
     const Target* __restrict__ targets, const double* __restrict__ weights,
     const i64* __restrict__ edges, const i64* __restrict__ nodes, const i64* __restrict__ totals,

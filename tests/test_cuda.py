@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.backends import records, sources
+from gputree.backends import devices, records, sources
 from tests.conftest import REAL_CARD, emulated, only_emulated
 from tests.cuda_on_cpu import nvrtc
 from tests.problems import random_problem
@@ -123,18 +123,24 @@ def test_a_host_table_goes_up_in_chunks(monkeypatch):
     assert np.array_equal(model.apply(problem.X), expected.apply(problem.X))
 
 
-@only_emulated
-def test_a_finished_fit_holds_no_device_memory(monkeypatch):
-    pools = []
-    monkeypatch.setattr(
-        cp.cuda, "MemoryPool", lambda make=cp.cuda.MemoryPool: pools.append(make()) or pools[-1]
-    )
+def test_a_fit_holds_no_device_memory_when_it_ends_or_fails(monkeypatch):
     problem = random_problem(3, 200)
     problem = problem._replace(X=cp.asarray(problem.X), y=cp.asarray(problem.y))
-    cp.get_default_memory_pool().free_all_blocks()
-    before = cp.cuda.runtime.memGetInfo()
-    model = problem.fit()
-    assert (cp.cuda.runtime.memGetInfo(), model.device_, len(pools)) == (before, "cuda", 1)
+    pools = cp.get_default_memory_pool(), sys.modules[devices.load("cuda").tuning.__module__]._POOL
+    pools[0].free_all_blocks()
+    before = pools[0].total_bytes(), 0
+    assert problem.fit().device_ == "cuda"
+    assert (pools[0].total_bytes(), pools[1].total_bytes()) == before
+    monkeypatch.setattr(devices.load("cuda"), "partition", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as caught:
+        problem.fit()
+    assert caught.tb and (pools[0].total_bytes(), pools[1].total_bytes()) == before
+
+
+def test_subnormal_device_weights_and_targets_are_kept():
+    y = np.float32([1e-44, -3e-44, 1e-39, 2])
+    tree = DecisionTreeRegressor().fit(cp.asarray(np.eye(4)), cp.asarray(y), cp.asarray(abs(y)))
+    assert tree.predict(np.eye(4)).tolist() == y.tolist()
 
 
 @only_emulated

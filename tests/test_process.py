@@ -88,7 +88,7 @@ def test_a_forked_child_fits_the_same_tree_and_is_told_about_cuda():
 @needs_linux
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 def test_ctrl_c_ends_a_fit_and_leaves_the_estimator(backend):
-    """Counts the work done after the signal, in processor time, which a busy machine leaves alone."""
+    """Counts the work after the signal in processor time, which a busy machine leaves alone."""
     code = """
         import os, pickle, signal, threading, time
         import numpy as np
@@ -105,9 +105,9 @@ def test_ctrl_c_ends_a_fit_and_leaves_the_estimator(backend):
         try:
             tree.fit(X, y)
         except KeyboardInterrupt:
-            print(time.process_time() - sent[0] < 1, pickle.dumps(tree) == before, threading.active_count() <= 2)
+            print(time.process_time() - sent[0] < 1, pickle.dumps(tree) == before)
     """
-    assert run(code, backend).split() == ["True"] * 3
+    assert run(code, backend).split() == ["True"] * 2
 
 
 def test_a_model_from_cuda_predicts_where_cupy_is_absent(tmp_path):

@@ -12,7 +12,9 @@ from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 
 def test_each_branch_has_a_line():
     X = [[1, 0], [2, 0], [np.nan, 0], [7, 0], [8, 1], [9, 1], [9, 1]]
-    tree = DecisionTreeClassifier().fit(X, ["a", "a", "a", "b", "c", "c", "c"])
+    tree = DecisionTreeClassifier().fit(
+        X, ["a", "a", "a", "b", "c", "c", "c"], [1, 1, 1, 1, 2, 2, 2]
+    )
     assert tree.to_text(feature_names=["age", "paid"]).splitlines() == [
         "age <= 7.5 or missing",
         "|   age <= 4.5 or missing: a (100.0%, 3 rows)",

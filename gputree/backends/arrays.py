@@ -36,6 +36,25 @@ def as_array(data: Any, name: str) -> Array:
     return adopt(data)
 
 
+def as_vector(data: Any, name: str) -> Array:
+    """As `as_array`, but what lies on another card than the current one comes to the host."""
+    array = as_array(data, name)
+    if isinstance(array, np.ndarray) or card_of(array) == namespace(array).cuda.Device().id:
+        return array
+    return to_host(array)
+
+
+def widen(values: Array) -> Array:
+    """Return float64s. A card would take subnormal float32s for zero, so those go by their bits."""
+    wide = values.astype(np.float64, copy=False)
+    if isinstance(values, np.ndarray) or values.dtype != np.float32:
+        return wide
+    xp, bits = namespace(values), values.view(np.int32)
+    magnitude = bits & 0x7FFFFFFF
+    tiny = xp.where(bits < 0, -magnitude, magnitude).astype(np.float64) * 2.0**-149
+    return xp.where(magnitude < 1 << 23, tiny, wide)
+
+
 def namespace(array: Array) -> Any:
     """Return the module whose functions take `array`."""
     if isinstance(array, np.ndarray):

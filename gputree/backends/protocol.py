@@ -21,6 +21,7 @@ class Tuning(NamedTuple):
 
     small_node: int  #: nodes of up to this many entries skip histograms; at most MAX_BINS
     memory: int  #: working memory when the user sets no limit
+    gathered_bytes: int  #: of a gathered entry, while it is sorted and scored
 
 
 class Kernels(Protocol):

@@ -9,7 +9,7 @@ from sklearn.utils import metadata_routing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gputree.backends import devices
-from gputree.backends.arrays import beside, card_of, namespace, to_host
+from gputree.backends.arrays import as_array, beside, card_of, namespace, on_card, to_host
 from gputree.backends.protocol import Device
 from gputree.backends.records import Array, Table, Targets
 from gputree.estimators.parameters import check_placement, memory_bytes, settings_of
@@ -108,11 +108,8 @@ class BaseTree(BaseEstimator):
         """Return the number of the leaf that each row ends in."""
         check_is_fitted(self)
         table = read_columns(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        if len(table.kinds) != self.tree_.n_features:  # Not every device array has a `shape`.
-            raise ValueError(
-                f"X has {len(table.kinds)} columns, but fit saw {self.tree_.n_features}."
-            )
+        shaped = X if card_of(table.values) is None else table.values  # X may be a bare pointer.
+        validate_data(self, shaped, skip_check_array=True, reset=False)
         device = self._device_to_predict(table)
         kernels = devices.load(device.backend)
         with kernels.activate(device, fitting=False) as context:
@@ -128,6 +125,10 @@ class BaseTree(BaseEstimator):
             leaves = to_host(leaves)
         with beside(leaves):
             return namespace(leaves).asarray(by_node).take(leaves, axis=0)
+
+    def _score(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
+        y, weights = (to_host(as_array(a, "y")) if on_card(a) else a for a in (y, sample_weight))
+        return float(metric(y, to_host(self.predict(X)), sample_weight=weights))
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import metadata_routing
 
 from gputree.backends.records import ENTROPY, GINI, Array, Targets
@@ -79,6 +80,10 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
     def predict_proba(self, X: Any, check_input: bool = True) -> Array:
         """Return the shares of the classes in each row's leaf, as (n_rows, n_classes_)."""
         return self._answers(X, lambda shares: shares)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
+        return self._score(accuracy_score, X, y, sample_weight)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the natural logarithm of `predict_proba`."""

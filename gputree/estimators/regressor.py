@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from gputree.backends.records import SQUARED_ERROR, Array, Targets
 from gputree.estimators.base import BaseTree
@@ -50,3 +51,7 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """Return the weighted mean target of each row's leaf."""
         return self._answers(X, lambda means: means[:, 0])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R²."""
+        return self._score(r2_score, X, y, sample_weight)

@@ -60,7 +60,7 @@ class _Grower:
         )
         shape, exact = (self.n_entries, len(table.kinds)), settings.max_bins is None
         self.plan = plan = plan_memory(
-            objective, kernels.tuning(objective), shape, settings.max_bins, memory_limit
+            objective, kernels.tuning(objective), shape, settings, memory_limit
         )
         bins = choose_bins(kernels, table, targets.rows, plan.n_bins, exact, 3 * plan.scratch)
         self.entries = kernels.encode(context, table, targets, bins, objective, plan.scratch)

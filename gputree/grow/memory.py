@@ -6,9 +6,8 @@ import numpy as np
 
 from gputree.backends.protocol import Tuning
 from gputree.backends.records import MAX_BINS, Objective
+from gputree.grow.settings import Settings
 
-#: Temporary bytes of a gathered entry while it is sorted and scored, on the dearest back end.
-BYTES_PER_GATHERED = 256
 #: Of a node in a batch, with its children: records, then each statistic and each column.
 _NODE_BYTES, _STAT_BYTES, _COLUMN_BYTES = 2048, 96, 192
 #: Less than this leaves stages no room for their temporary arrays.
@@ -34,11 +33,11 @@ def plan_memory(
     objective: Objective,
     tuning: Tuning,
     shape: tuple[int, int],
-    max_bins: int | None,
+    settings: Settings,
     limit: int | None,
 ) -> Plan:
     """Give half of the memory to histograms, and a sixth to each of the other three uses."""
-    n_rows, n_cols = shape
+    (n_rows, n_cols), max_bins = shape, settings.max_bins
     code_bytes = n_cols * (objective.n_stats * objective.dtype.itemsize + 8)
     node_bytes = _NODE_BYTES + _STAT_BYTES * objective.n_stats + _COLUMN_BYTES * n_cols
     # One histogram's worth is kept back for copies made while counting.
@@ -54,10 +53,12 @@ def plan_memory(
     n_slots = limit // (2 * code_bytes * (n_bins + 1)) - 2
     return Plan(
         n_bins=n_bins,
-        n_slots=min(n_slots, 2 * (n_rows // (tuning.small_node + 1))),
+        n_slots=min(
+            n_slots, 2 * min(n_rows // (tuning.small_node + 1), 2 ** min(settings.max_depth, 31))
+        ),
         small_node=tuning.small_node,
         batch_nodes=limit // (6 * node_bytes),
-        gathered=limit // (6 * BYTES_PER_GATHERED),
+        gathered=limit // (6 * tuning.gathered_bytes),
         scratch=limit // 6,
     )
 

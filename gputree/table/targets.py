@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from gputree.backends.arrays import as_array, beside, namespace, to_host
+from gputree.backends.arrays import as_vector, beside, namespace, to_host, widen
 from gputree.backends.records import Array
 
 #: Integer classes within a range this wide are found by counting, far faster than by sorting.
@@ -28,7 +28,7 @@ def read_vector(data: Any, name: str, n_rows: int) -> Array:
     series = nw.from_native(data, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and series.null_count():
         _refuse_missing(first_row(series.is_null().to_numpy()), name)
-    values = as_array(data, name)
+    values = as_vector(data, name)
     if isinstance(data, (list, tuple)) and values.dtype.kind in "SU":
         values = np.asarray(data, dtype=object)  # Or NaN among text would become "nan".
     if name == "y" and values.ndim == 2 and values.shape[1] == 1:
@@ -59,7 +59,7 @@ def read_numbers(data: Any, name: str, n_rows: int) -> Array:
         raise ValueError(f"{name} must hold numbers, but has the type {values.dtype}.")
     with beside(values):
         try:
-            values = values.astype(np.float64, copy=False)
+            values = widen(values)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must hold numbers: {error}") from None
         row = first_row(~namespace(values).isfinite(values))

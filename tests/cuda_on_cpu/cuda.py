@@ -24,10 +24,10 @@ class OutOfMemoryError(MemoryError):
 
 
 class Device(AbstractContextManager):
-    def __init__(self, number: int = 0) -> None:
-        if number != 0:
+    def __init__(self, number: int | None = None) -> None:
+        if number:
             raise CUDARuntimeError("cudaErrorInvalidDevice")
-        self.id = number
+        self.id = 0
 
     def __exit__(self, *details: object) -> None:
         pass
@@ -82,7 +82,7 @@ def get_current_stream() -> Stream:
 class MemoryPool:
     """Counts bytes. As in CuPy, a freed array's block stays in the pool."""
 
-    def __init__(self) -> None:
+    def __init__(self, allocator: Any = None) -> None:
         self._used = self._total = 0
         _pools.add(self)
 
@@ -99,6 +99,9 @@ class MemoryPool:
 
     def used_bytes(self) -> int:
         return self._used
+
+    def free_bytes(self) -> int:
+        return self._total - self._used
 
     def total_bytes(self) -> int:
         return self._total
@@ -134,10 +137,10 @@ def alloc_pinned_memory(n_bytes: int) -> bytearray:
 
 
 memory = SimpleNamespace(OutOfMemoryError=OutOfMemoryError)
-nvrtc = SimpleNamespace(getVersion=lambda: (13, 0))
 runtime = SimpleNamespace(
     CUDARuntimeError=CUDARuntimeError,
     getDeviceCount=lambda: 1,
     getDeviceProperties=lambda card: {"name": b"emulated card"},
+    pointerGetAttributes=lambda pointer: SimpleNamespace(device=0),
     memGetInfo=_memory_info,
 )

@@ -120,6 +120,6 @@ class RawModule:
 
     def get_function(self, name: str) -> RawKernel:
         extern_c = name not in self.name_expressions
-        bound = re.search(rf"__launch_bounds__\((\d+)\)\s*{re.escape(name)}\(", self.code)
+        bound = re.search(rf"__launch_bounds__\((\d+)[^)]*\)\s*{re.escape(name)}\(", self.code)
         path = build.kernel(self.code, name, self.options, extern_c)
         return RawKernel(name, path, int(bound[1]) if bound else 1024)

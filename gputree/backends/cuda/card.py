@@ -1,16 +1,23 @@
 """Finds the card, and holds it and its memory for a fit."""
 
+import gc
 import os
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
 
 import cupy as cp
 
+from gputree.backends import sources
 from gputree.backends.protocol import Device, Tuning
 from gputree.backends.records import Objective
 
 #: Room for the histograms of a whole level of 10,000 nodes; more would only take longer to get.
 _MOST_MEMORY = 2 << 30
+
+_EMPTY_KERNEL = 'extern "C" __global__ void nothing() {}'
 
 _started_in: int | None = None
 
@@ -30,10 +37,19 @@ def card_problem(card: int) -> str | None:
     _started_in = os.getpid()
     if card >= count:
         return f"there is no card {card}: this machine has {count}, numbered from 0."
+    return _compile_problem(card)
+
+
+@cache
+def _compile_problem(card: int) -> str | None:
     try:
-        cp.cuda.nvrtc.getVersion()
-    except (RuntimeError, OSError) as error:
-        return f"CUDA's compiler NVRTC is missing ({error}). The extras cuda12 and cuda13 bring it."
+        with cp.cuda.Device(card):
+            cp.RawModule(code=_EMPTY_KERNEL, options=sources.options()).get_function("nothing")
+    except Exception as error:  # CuPy's many kinds have no common base.
+        return (
+            f"CuPy cannot compile for card {card} ({error}). The extras cuda12 and cuda13 bring "
+            "the compiler; a card older than the T4 needs cuda12."
+        )
     return None
 
 
@@ -41,19 +57,33 @@ def card_name(card: int) -> str:
     return cp.cuda.runtime.getDeviceProperties(card)["name"].decode()
 
 
+def _from_driver(n_bytes: int) -> Any:
+    try:
+        return cp.cuda.MemoryPointer(cp.cuda.Memory(n_bytes), 0)
+    except cp.cuda.runtime.CUDARuntimeError:  # The caller's freed arrays may be in the way.
+        cp.get_default_memory_pool().free_all_blocks()
+        return cp.cuda.MemoryPointer(cp.cuda.Memory(n_bytes), 0)
+
+
+#: Fits allocate here, so that they can give everything back without emptying the caller's pool.
+_POOL = cp.cuda.MemoryPool(_from_driver)
+
+
 @contextmanager
 def activate(device: Device, fitting: bool) -> Iterator[None]:
-    """A fit allocates from a pool of its own, and gives all of it back to the driver at its end."""
     with cp.cuda.Device(device.card), ExitStack() as stack:
         if fitting:
-            pool = cp.cuda.MemoryPool()
-            stack.callback(pool.free_all_blocks)
-            stack.enter_context(cp.cuda.using_allocator(pool.malloc))
+            stack.callback(_POOL.free_all_blocks)
+            stack.enter_context(cp.cuda.using_allocator(_POOL.malloc))
         # The caller may free or overwrite its arrays, on any stream, as soon as we return.
         stack.callback(cp.cuda.get_current_stream().synchronize)
         try:
             yield
-        except cp.cuda.memory.OutOfMemoryError as error:
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)  # They hold the fit's arrays.
+            gc.collect()
+            if not isinstance(error, cp.cuda.memory.OutOfMemoryError):
+                raise
             raise MemoryError(
                 f"Card {device.card} has too little free memory for this table ({error}). "
                 "Lower memory_limit, free the card, or use device='cpu'."
@@ -61,6 +91,6 @@ def activate(device: Device, fitting: bool) -> Iterator[None]:
 
 
 def tuning(objective: Objective) -> Tuning:
-    free, _ = cp.cuda.runtime.memGetInfo()
+    free = cp.cuda.runtime.memGetInfo()[0] + cp.get_default_memory_pool().free_bytes()
     # From counts of instructions, `scan_small` and a histogram should cost the same about here.
-    return Tuning(small_node=96, memory=min(free // 4, _MOST_MEMORY))
+    return Tuning(small_node=96, memory=min(free // 4, _MOST_MEMORY), gathered_bytes=96)

@@ -30,7 +30,10 @@ def sample_keys(table: Table, rows: Array) -> Array:
 
 def _doubled(values: Array) -> Array:
     buffer = cp.empty(2 * len(values), values.dtype)
-    buffer[: len(values)] = cp.asarray(values)
+    if isinstance(values, np.ndarray):  # `asarray` would pin a whole copy, and CuPy keep that.
+        buffer[: len(values)].set(np.ascontiguousarray(values))
+    else:
+        buffer[: len(values)] = values
     return buffer
 
 

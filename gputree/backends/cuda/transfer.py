@@ -22,7 +22,9 @@ def adopt(data: Any) -> Array:
     if has_cuda_dlpack(data):  # Preferred: PyTorch's array interface names no stream.
         with cp.cuda.Device(data.__dlpack_device__()[1]):
             return cp.from_dlpack(data)
-    return cp.asarray(data)
+    pointer = data.__cuda_array_interface__["data"][0]  # Null if the array is empty.
+    with cp.cuda.Device(cp.cuda.runtime.pointerGetAttributes(pointer).device if pointer else None):
+        return cp.asarray(data)
 
 
 def send(records: np.ndarray) -> Array:

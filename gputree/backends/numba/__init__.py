@@ -32,4 +32,4 @@ __all__ = [
 
 
 def tuning(objective: Objective) -> Tuning:
-    return Tuning(small_node=128, memory=96 << 20)
+    return Tuning(small_node=128, memory=64 << 20, gathered_bytes=32)

@@ -36,4 +36,4 @@ def activate(device: Device, fitting: bool) -> AbstractContextManager[None]:
 
 
 def tuning(objective: Objective) -> Tuning:
-    return Tuning(small_node=48, memory=64 << 20)
+    return Tuning(small_node=48, memory=64 << 20, gathered_bytes=256)

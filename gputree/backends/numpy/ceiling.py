@@ -1,5 +1,7 @@
 """A bound on the score of every cut within a range of codes. See docs/architecture.md."""
 
+from functools import reduce
+
 import numpy as np
 
 from gputree.backends.numpy.score import rows_and_weight
@@ -38,17 +40,20 @@ def ceilings(
     rows_before, low = rows_and_weight(objective, before)
     rows_after, high = rows_and_weight(objective, after)
     if objective.n_classes:
-        term, gain = _entropy if objective.criterion == ENTROPY else _squared, np.zeros(low.shape)
-        mirrored = objective.n_classes == 2 and objective.criterion != ENTROPY
-        for k in range(1 if mirrored else objective.n_classes):
-            inside = after[k] - before[k]
-            corners = [
-                (before[k], low),
-                (before[k], high - inside),
-                (after[k], low + inside),
-                (after[k], high),
-            ]
-            gain += np.max([term(part, totals[k], left, weight) for part, left in corners], axis=0)
+        term = _entropy if objective.criterion == ENTROPY else _squared
+        mirrored = objective.n_classes == 2 and objective.criterion != ENTROPY  # Equal terms.
+        start, end, total = (
+            a[: 1 if mirrored else objective.n_classes] for a in (before, after, totals)
+        )
+        corners = (
+            (start, low),
+            (start, high - (end - start)),
+            (end, low + (end - start)),
+            (end, high),
+        )
+        gain = reduce(np.maximum, (term(part, total, left, weight) for part, left in corners)).sum(
+            axis=0
+        )
         if mirrored:
             gain *= 2.0
         if objective.criterion == ENTROPY and not objective.counted:

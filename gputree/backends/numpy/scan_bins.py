@@ -32,7 +32,7 @@ class _Scan:
         self.floor = np.zeros(len(batch.nodes), np.int64)
 
     def parts(self, lanes: _Lanes) -> list[_Lanes]:
-        step = 4 * self.entries.chunk // (lanes.codes.shape[1] * (self.pool.shape[2] + 6))
+        step = 2 * self.entries.chunk // (lanes.codes.shape[1] * (self.pool.shape[2] + 2))
         return [lanes.take(span) for span in slices(len(lanes.node), step)]
 
     def left_sums(self, lanes: _Lanes) -> np.ndarray:
@@ -47,7 +47,8 @@ class _Scan:
         """Score the edge after each step, and raise the floors to the best of them."""
         objective, owners = self.entries.objective, lanes.node[:, None]
         left = sums[..., 1:]
-        terms = ((left[k], self.batch.totals[owners, k]) for k in range(objective.n_classes or 1))
+        n_terms = objective.n_classes or 1
+        terms = [(left[:n_terms], self.batch.totals.T[:n_terms, owners])]
         node = fields(self.batch.nodes, owners)
         found = scores(objective, node, *rows_and_weight(objective, left), terms)
         np.maximum.at(self.floor, lanes.node, found.max(axis=1))

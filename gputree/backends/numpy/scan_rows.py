@@ -1,32 +1,32 @@
 """The best cut between neighbouring entries of a bin."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.numpy.entries import Addends, Entries, addends
 from gputree.backends.numpy.gather import Gathered
-from gputree.backends.numpy.score import fields, scores
+from gputree.backends.numpy.score import fields, rows_and_weight, scores
 from gputree.backends.records import CUT, MISSING_CODE, Batch, best_cuts, no_cuts
+from gputree.backends.work import slices
 
 
-def _prefix(entries: Entries, parts: Addends, length: int, stat: int | None) -> np.ndarray:
-    """Return a statistic's sums over the first 0, 1, ... entries. None counts rows.
+def _prefix(entries: Entries, parts: Addends, length: int, stats: np.ndarray | None) -> np.ndarray:
+    """Return the sums of `stats` over the first 0, 1, ... entries. None counts rows.
 
     A sum across nodes may wrap around; differences within a node are still right.
     """
-    if stat is None:
-        return np.arange(length + 1)
-    sums = np.zeros(length + 1, np.int64)
+    if stats is None:
+        return np.arange(length + 1)[None]
+    sums = np.zeros((len(stats), length + 1), np.int64)
     for where, amount in parts:
         if not isinstance(where, int):
-            if stat < entries.objective.n_classes:
-                sums[1:] = (where == stat) * amount
-        elif where == stat:
-            sums[1:] = amount
-    return np.cumsum(sums, out=sums)
+            if stats[0] < entries.objective.n_classes:
+                sums[:, 1:] = (where == stats[:, None]) * amount
+        elif where == stats[0]:
+            sums[0, 1:] = amount
+    return np.cumsum(sums, axis=1, out=sums)
 
 
 def _first_best(found: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -44,8 +44,8 @@ class Runs(NamedTuple):
     gathered: Gathered
     run_of: np.ndarray  #: each entry's run
     starts: np.ndarray  #: each run's first entry
-    #: From a statistic, its `_prefix`, and whether missing values go left, to each run's sum.
-    preceding: Callable[[int | None, np.ndarray, bool], np.ndarray]
+    #: From statistics, their `_prefix`, and whether missing values go left, to each run's sum.
+    preceding: Callable[[np.ndarray | None, np.ndarray, bool], np.ndarray]
 
 
 def best_in_runs(
@@ -55,23 +55,24 @@ def best_in_runs(
     objective, pairs, (rows, keys) = entries.objective, runs.pairs, runs.gathered
     parts = addends(entries, rows, batch.nodes, pairs)
     pair_of = np.repeat(np.arange(len(pairs)), pairs["size"])
-    present = [0]
+    present = np.array([0])
     if objective.n_classes:  # An absent class adds exactly zero.
         totals = batch.totals[np.unique(pairs["node"]), : objective.n_classes]
-        present = np.flatnonzero(totals.any(axis=0)).tolist()
+        present = np.flatnonzero(totals.any(axis=0))
+    blocks = [present[span] for span in slices(len(present), entries.chunk // len(rows))]
 
     def scan(at: np.ndarray, missing_left: bool) -> tuple[np.ndarray, np.ndarray]:
         groups, run, after = pair_of[at], runs.run_of[at], at + 1
         owners = pairs["node"][groups]
 
-        def left(stat: int | None) -> np.ndarray:
-            prefix = _prefix(entries, parts, len(rows), stat)
-            base = runs.preceding(stat, prefix, missing_left) - prefix[runs.starts]
-            return prefix.take(after) + base.take(run)
+        def left(stats: np.ndarray | None) -> np.ndarray:
+            prefix = _prefix(entries, parts, len(rows), stats)
+            base = runs.preceding(stats, prefix, missing_left) - prefix[:, runs.starts]
+            return prefix.take(after, axis=1) + base.take(run, axis=1)
 
-        count = left(None)
-        weight = count if objective.counted else left(objective.n_stats - 2)
-        terms = ((left(k), batch.totals[:, k][owners]) for k in present)
+        count = left(None)[0]
+        weight = count if objective.counted else left(np.array([objective.n_stats - 2]))[0]
+        terms = ((left(some), batch.totals.T[some].take(owners, axis=1)) for some in blocks)
         found = scores(objective, fields(batch.nodes, owners), count, weight, terms)
         best = _first_best(found, groups)
         cuts = np.zeros(len(best), CUT)
@@ -98,13 +99,13 @@ def scan_rows(
     slots = batch.nodes["slot"][pairs["node"][pair_of[starts]]]
     columns, earlier = pairs["column"][pair_of[starts]], codes[starts] - 1
 
-    def up_to(code: np.ndarray | int, stat: int | None) -> np.ndarray:
-        if stat is None and objective.counted:
-            return reduce(np.add, (up_to(code, k) for k in range(objective.n_classes)))
-        return pool[slots, columns, -1 if stat is None else stat, code]
+    def up_to(code: np.ndarray | int, stats: np.ndarray | None) -> np.ndarray:
+        if stats is None:
+            return rows_and_weight(objective, pool[slots, columns, :, code].T)[0]
+        return pool[slots, columns, stats[:, None], code]
 
-    def preceding(stat: int | None, prefix: np.ndarray, missing_left: bool) -> np.ndarray:
-        return up_to(earlier, stat) - (0 if missing_left else up_to(MISSING_CODE, stat))
+    def preceding(stats: np.ndarray | None, prefix: np.ndarray, missing_left: bool) -> np.ndarray:
+        return up_to(earlier, stats) - (0 if missing_left else up_to(MISSING_CODE, stats))
 
     places = np.flatnonzero(~new_bin[1:] & (keys[1:] != keys[:-1]))
     with_missing = places[up_to(MISSING_CODE, None)[bin_of[places]] > 0]

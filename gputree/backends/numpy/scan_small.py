@@ -26,8 +26,8 @@ def _scan_pairs(entries: Entries, batch: Batch, pairs: np.ndarray) -> np.ndarray
     ends = starts + sizes
     known_ends = ends - np.add.reduceat(missing, starts, dtype=np.int64)
 
-    def preceding(stat: int | None, prefix: np.ndarray, missing_left: bool) -> np.ndarray:
-        return (prefix[ends] - prefix[known_ends]) * missing_left
+    def preceding(stats: np.ndarray | None, prefix: np.ndarray, missing_left: bool) -> np.ndarray:
+        return (prefix[:, ends] - prefix[:, known_ends]) * missing_left
 
     differs = (keys[1:] != keys[:-1]) | missing[1:]
     places = np.flatnonzero(differs & ~missing[:-1] & (pair_of[1:] == pair_of[:-1]))

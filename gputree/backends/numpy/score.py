@@ -48,6 +48,16 @@ def rows_and_weight(objective: Objective, sums: np.ndarray) -> tuple[np.ndarray,
     return sums[-1], sums[-2]
 
 
+def _add_in_order(total: np.ndarray, terms: np.ndarray) -> None:
+    """Add `terms` to `total` one after another; `sum` chooses its own order."""
+    if total.size > len(terms):
+        for term in terms:
+            total += term
+    else:
+        terms[0] += total
+        total[...] = np.cumsum(terms, axis=0)[-1]
+
+
 def scores(
     objective: Objective,
     node: dict[str, np.ndarray],
@@ -57,14 +67,15 @@ def scores(
 ) -> np.ndarray:
     """Score cuts that have `rows` and `weight` on their left.
 
-    `terms` gives, class by class, the sum on the left and the node's. Regression has one term.
+    `terms` gives, for some classes at a time (the first axis), the sums on the left and the node's.
+    Regression has one term.
     """
     other = node["weight"] - weight
     if objective.criterion == ENTROPY:
         on_left, on_right = np.zeros(weight.shape), np.zeros(weight.shape)
         for part, total in terms:
-            on_left += xlog2x(objective, part)
-            on_right += xlog2x(objective, total - part)
+            _add_in_order(on_left, xlog2x(objective, part))
+            _add_in_order(on_right, xlog2x(objective, total - part))
         remaining = (xlog2x(objective, weight) - on_left) + (xlog2x(objective, other) - on_right)
         gain = node["entropy"] - remaining
     else:
@@ -72,7 +83,7 @@ def scores(
         gain = np.zeros(weight.shape)
         for part, total in terms:
             deviation = part * right - (total - part) * left
-            gain += deviation * deviation
+            _add_in_order(gain, deviation * deviation)
         gain /= np.maximum(left * right, 1.0)
     score = (np.clip(gain * node["factor"], 0.0, 2 * FULL_SCORE) + 0.5).astype(np.int64)
     admissible = (np.minimum(rows, node["size"] - rows) >= objective.min_rows) & (
