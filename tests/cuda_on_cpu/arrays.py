@@ -114,19 +114,19 @@ def _unwrap(value: Any) -> Any:
     return value._memory if isinstance(value, ndarray) else value
 
 
+def _wrap(result: Any, inputs: list[np.ndarray]) -> Any:
+    if isinstance(result, tuple):
+        return tuple(_wrap(part, inputs) for part in result)
+    if any(np.may_share_memory(result, array) for array in inputs):
+        return ndarray(result)
+    return None if result is None else store(np.asarray(result))
+
+
 def compute(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Apply a NumPy function to device arrays; even a scalar result stays on the device."""
-
-    def wrap(result: Any) -> Any:
-        if isinstance(result, tuple):
-            return tuple(map(wrap, result))
-        if any(np.may_share_memory(result, array) for array in inputs):
-            return ndarray(result)
-        return None if result is None else store(np.asarray(result))
-
     args, kwargs = _unwrap(args), {key: _unwrap(value) for key, value in kwargs.items()}
     inputs = [arg for arg in (*args, kwargs.get("out")) if isinstance(arg, np.ndarray)]
-    return wrap(function(*args, **kwargs))
+    return _wrap(function(*args, **kwargs), inputs)
 
 
 def empty(shape: Any, dtype: Any = float, order: Any = "C") -> ndarray:

@@ -1,6 +1,5 @@
 """Finds the card, and holds it and its memory for a fit."""
 
-import gc
 import os
 import traceback
 from collections.abc import Iterator
@@ -81,7 +80,6 @@ def activate(device: Device, fitting: bool) -> Iterator[None]:
             yield
         except BaseException as error:
             traceback.clear_frames(error.__traceback__)  # They hold the fit's arrays.
-            gc.collect()
             if not isinstance(error, cp.cuda.memory.OutOfMemoryError):
                 raise
             raise MemoryError(
