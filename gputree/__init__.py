@@ -1,7 +1,16 @@
 """Exact decision trees at histogram speed, the same on GPU and CPU."""
 
-from gputree.estimators.classifier import DecisionTreeClassifier
+from gputree import pruning
+from gputree.estimators.classifier import C45Classifier, DecisionTreeClassifier, ID3Classifier
+from gputree.estimators.ranking import rank_splits
 from gputree.estimators.regressor import DecisionTreeRegressor
 
 __version__ = "0.1.0"
-__all__ = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
+__all__ = [
+    "C45Classifier",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ID3Classifier",
+    "pruning",
+    "rank_splits",
+]

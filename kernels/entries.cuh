@@ -39,3 +39,19 @@ __device__ inline Addend addend(
   const double amount = weight * z;
   return {0, i64(rint(amount)), i64(rint(amount * z)), i64(weight)};
 }
+
+template <bool IN_SHARED, class T> __device__ inline void add_to(T* sum, i64 amount) {
+  if (IN_SHARED) add_shared(sum, amount);
+  else add_global(sum, amount);
+}
+
+// Add an entry to statistics that lie `step` apart, atomically.
+template <bool IN_SHARED, class T>
+__device__ inline void add_entry(T* sums, i64 step, int stats, const Addend& add) {
+  add_to<IN_SHARED>(sums + add.term * step, add.amount);
+  if (REGRESSION) add_to<IN_SHARED>(sums + step, add.square);
+  if (!COUNTED) {
+    add_to<IN_SHARED>(sums + (stats - 2) * step, add.weight);
+    add_to<IN_SHARED>(sums + (stats - 1) * step, 1);
+  }
+}

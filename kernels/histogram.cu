@@ -15,11 +15,6 @@ extern "C" __global__ void clear(const i64* __restrict__ nodes, i64 slot_cells, 
     sums[cell] = 0;
 }
 
-template <bool IN_SHARED> __device__ inline void add_to(Sum* sum, i64 amount) {
-  if (IN_SHARED) add_shared(sum, amount);
-  else add_global(sum, amount);
-}
-
 // Add a piece's entries to `sums`, which starts at column `first`.
 template <bool IN_SHARED>
 __device__ inline void count_piece(
@@ -34,12 +29,7 @@ __device__ inline void count_piece(
       const int byte = skipped + j;
       const u32 word = byte < 8 ? (byte < 4 ? loaded.x : loaded.y) : byte < 12 ? loaded.z : loaded.w;
       Sum* bin = sums + i64(j) * stats * n_codes + (word >> byte % 4 * 8 & 0xFF);
-      add_to<IN_SHARED>(bin + i64(add.term) * n_codes, add.amount);
-      if (REGRESSION) add_to<IN_SHARED>(bin + n_codes, add.square);
-      if (!COUNTED) {
-        add_to<IN_SHARED>(bin + i64(stats - 2) * n_codes, add.weight);
-        add_to<IN_SHARED>(bin + i64(stats - 1) * n_codes, 1);
-      }
+      add_entry<IN_SHARED>(bin, n_codes, stats, add);
     }
   }
 }

@@ -1,7 +1,7 @@
 // Reads raw values as the order-preserving keys of gputree/backends/keys.py. Floats are read as
 // integers, because CuPy compiles with flush-to-zero.
 
-enum Kind { F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 };
+enum Kind { F32, F64, N64, I8, I16, I32, I64, U8, U16, U32, U64 };
 
 constexpr i64 MAX_KEY = 0x7FFFFFFFFFFFFFFFLL;
 constexpr i64 MIN_KEY = -MAX_KEY - 1;
@@ -14,6 +14,16 @@ constexpr i64 MISSING_KEY = MAX_KEY;
 
 __device__ inline i64 float_key(i64 bits, i64 magnitude, i64 infinity) {
   return magnitude > infinity ? MISSING_KEY : bits < 0 ? -magnitude : magnitude;
+}
+
+// The first place not below `wanted` in a sorted stretch, else its last. Keys lie `step` apart.
+__device__ inline i64 find(const i64* keys, i64 start, i64 size, i64 wanted, int step = 1) {
+  while (size > 1) {
+    const i64 half = size / 2;
+    if (keys[(start + half - 1) * step] < wanted) start += half;
+    size -= half;
+  }
+  return start;
 }
 
 struct Raw {
@@ -39,7 +49,7 @@ struct Raw {
     return kind == U64 ? bits ^ MIN_KEY : bits;
   }
 
-  __device__ bool may_miss(i64 column) const { return kinds[column] <= F64; }
+  __device__ bool may_miss(i64 column) const { return kinds[column] <= N64; }
   __device__ bool is_missing(i64 key, i64 column) const {
     return key == MISSING_KEY && may_miss(column);
   }

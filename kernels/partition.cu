@@ -17,7 +17,7 @@ constexpr int PER_THREAD = 8;
 extern "C" __global__ void __launch_bounds__(256, 1) partition(
     RAW_PARAMETERS, const u8* __restrict__ codes, i64 stride, int* rows, Target* targets,
     double* weights, i64 half, const i64* __restrict__ nodes, const i64* __restrict__ cuts,
-    const i64* __restrict__ pieces, i64* sides) {
+    const i64* __restrict__ levels, const i64* __restrict__ pieces, i64* sides) {
   __shared__ int block_left, block_right;
   __shared__ i64 front, back;
   const Piece piece = record<Piece>(pieces, blockIdx.x);
@@ -46,7 +46,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) partition(
       ++n_missing;
     } else if (!left && code[i] <= cut.last) {
       const i64 key = RAW.key(row[i], cut.column);
-      left = key <= cut.key;
+      left = cut.set_size ? levels[find(levels, cut.set_start, cut.set_size, key)] == key
+                          : key <= cut.key;
       if (left) low = max(low, key);
       else high = min(high, key);
     }

@@ -1,21 +1,30 @@
 // Sends rows down a fitted tree. A thread takes one row.
 //
-//   routes  [n_nodes] Route; a leaf leads to itself
-//   leaves  [n_rows]
+//   routes  [n_nodes] Route, with `levels` and `children` as in Routes
+//   rows    [n_items], read only if `chosen`; otherwise item i is row i, and starts at the root
+//   ends    [n_items]: if `chosen`, the nodes to start from; then the nodes at which rows stop
 #include "records.cuh"
 #include "keys.cuh"
 
 extern "C" __global__ void __launch_bounds__(256) predict(
-    RAW_PARAMETERS, const i64* __restrict__ routes, i64 n_rows, i64* __restrict__ leaves) {
-  const i64 row = i64(blockIdx.x) * blockDim.x + threadIdx.x;
-  if (row >= n_rows) return;
+    RAW_PARAMETERS, const i64* __restrict__ routes, const i64* __restrict__ levels,
+    const i64* __restrict__ children, const i64* __restrict__ rows, int chosen, i64 n_items,
+    i64* __restrict__ ends) {
+  const i64 item = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (item >= n_items) return;
   const Raw raw = RAW;
-  int here = 0;
-  for (Route route = record<Route>(routes, 0); route.right != here; route = record<Route>(routes, here)) {
+  const i64 row = chosen ? rows[item] : item;
+  int here = -1, next = chosen ? int(ends[item]) : 0;
+  while (next != here) {
+    const Route route = record<Route>(routes, here = next);
+    if (route.right == here) break;
     const i64 key = raw.key(row, route.column);
-    here = raw.is_missing(key, route.column) ? route.missing
-           : key <= route.key                ? route.left
-                                             : route.right;
+    next = key <= route.key ? route.left : route.right;
+    if (route.set_size) {
+      const i64 place = find(levels, route.set_start, route.set_size, key);
+      next = levels[place] == key ? int(children[place]) : route.missing;
+    }
+    if (raw.is_missing(key, route.column)) next = route.missing;
   }
-  leaves[row] = here;
+  ends[item] = here;
 }

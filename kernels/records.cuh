@@ -15,11 +15,15 @@ struct Node {
   i64 number, parent, depth;
   u64 path;
 };
-struct Cut { i64 score, column, key, missing_left, first, last; };
+struct Cut { i64 score, column, key, missing_left, first, last, set_start, set_size; };
 struct Sides { i64 n_left, n_right, n_missing, low, high; };
 struct Piece { i64 node, start, size; };
 struct Pair { i64 node, column, start, size; };
-struct Route { i64 key; int column, left, right, missing; };
+struct Count { i64 node, column, start, size, n_levels, two_way, key; };
+struct Scan { i64 node, start, size, term; };
+struct Finding { i64 score, count, line, weight; };
+struct Branch { i64 key, child; double share; };
+struct Route { i64 key; int column, left, right, missing, set_start, set_size; };
 
 template <class Record> __device__ inline const Record& record(const i64* table, i64 index) {
   return reinterpret_cast<const Record*>(table)[index];

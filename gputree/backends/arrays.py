@@ -72,10 +72,24 @@ def beside(array: Array) -> AbstractContextManager[Any]:
     """Make the array's card, if it has one, the current card."""
     return (
         nullcontext()
-        if isinstance(array, np.ndarray)
+        if array is None or isinstance(array, np.ndarray)
         else namespace(array).cuda.Device(card_of(array))
     )
 
 
 def to_host(array: Array) -> np.ndarray:
     return array if isinstance(array, np.ndarray) else array.get()
+
+
+def take(array: Array, index: np.ndarray) -> Array:
+    """Index an array, wherever it is, by a host array."""
+    with beside(array):
+        return array.take(namespace(array).asarray(index), axis=0)
+
+
+def sum_at(index: Array, amounts: Array, count: int) -> np.ndarray:
+    """Sum int64s per index where they are, and return the sums on the host."""
+    xp = namespace(index)
+    sums = xp.zeros(count, np.uint64)  # The 64-bit type that a card adds atomically.
+    xp.add.at(sums, index, amounts.view(np.uint64))
+    return to_host(sums).view(np.int64)

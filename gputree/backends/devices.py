@@ -78,3 +78,14 @@ def choose(name: str, n_jobs: int | None, n_cells: int, resident: int | None) ->
     if reason := problem(word, card):
         raise RuntimeError(f"device={name!r} cannot be used: {reason}")
     return Device(word, card, count_threads(n_jobs) if word == "numba" else 1)
+
+
+def choose_to_predict(name: str, n_jobs: int | None, n_cells: int, resident: int | None) -> Device:
+    """Follow `device` where this machine can, so that a fitted model predicts anywhere."""
+    word, card = parse(name)
+    if resident is not None:
+        name = "cuda"
+    elif word == "auto" or (word != "cpu" and problem(word, card or 0)):
+        # Sending a table to a card takes longer than walking its rows down one tree.
+        name = "cpu" if n_cells >= NUMBA_MIN_CELLS else "numpy"
+    return choose(name, n_jobs, n_cells, resident)

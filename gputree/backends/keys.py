@@ -8,17 +8,26 @@ import numpy as np
 
 from gputree.backends.records import Table
 
-#: A column's kind is its type's place here. `kernels/keys.cuh` has the same order.
-DTYPES = tuple(map(np.dtype, ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")))
-F32, F64, I8, I16, I32, I64, U8, U16, U32, U64 = range(len(DTYPES))
+#: A column's kind is its type's place here. `kernels/keys.cuh` has the same order. N64 is an int64
+#: that may be missing: the kind of levels, dates and nullable integers.
+DTYPES = tuple(map(np.dtype, ("f4", "f8", "i8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")))
+F32, F64, N64, I8, I16, I32, I64, U8, U16, U32, U64 = range(len(DTYPES))
 
 MIN_KEY, MAX_KEY = -(2**63), 2**63 - 1
-#: The key of NaN. In an integer column it is an ordinary value.
+#: The key of a missing value. In a plain integer column it is an ordinary value.
 MISSING_KEY = MAX_KEY
+
+
+def kind_of(dtype: np.dtype) -> int:
+    return I64 if dtype == np.int64 else DTYPES.index(dtype)
 
 
 def is_float(kinds: np.ndarray) -> np.ndarray:
     return kinds <= F64
+
+
+def may_miss(kinds: np.ndarray) -> np.ndarray:
+    return kinds <= N64
 
 
 def to_keys(values: np.ndarray) -> np.ndarray:
@@ -46,7 +55,7 @@ def to_floats(keys: np.ndarray, kinds: np.ndarray | int) -> np.ndarray:
 def read_keys(table: Table, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return the keys of a host table's cells."""
     values = table.values[rows, columns]
-    if values.dtype != np.int64 or (table.kinds == I64).all():
+    if values.dtype != np.int64 or ((table.kinds == I64) | (table.kinds == N64)).all():
         return to_keys(values)
     kinds = table.kinds[columns]  # A frame of mixed types: each cell holds its column's bits.
     integers = np.where(kinds == U64, values ^ MIN_KEY, values)
@@ -54,4 +63,17 @@ def read_keys(table: Table, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
 
 
 def is_missing(keys: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    return (keys == MISSING_KEY) & is_float(kinds)
+    return (keys == MISSING_KEY) & may_miss(kinds)
+
+
+def find(keys: np.ndarray, starts: np.ndarray, sizes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the first place not below `wanted` in each sorted stretch of `keys`, else its last."""
+    low, high = starts.astype(np.int64), (starts + sizes - 1).astype(np.int64)
+    for _ in range(int(sizes.max(initial=1) - 1).bit_length()):
+        middle = (low + high) >> 1
+        above = keys[middle] < wanted
+        low, high = (
+            np.minimum(np.where(above, middle + 1, low), high),
+            np.where(above, high, middle),
+        )
+    return low

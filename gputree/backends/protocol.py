@@ -5,7 +5,20 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from gputree.backends.records import Array, Batch, Bins, Doubts, Objective, Summary, Table, Targets
+from gputree.backends.records import (
+    Array,
+    Batch,
+    Bins,
+    Coded,
+    Doubts,
+    Objective,
+    Routes,
+    Starts,
+    Summary,
+    Table,
+    Tally,
+    Targets,
+)
 
 
 class Device(NamedTuple):
@@ -35,16 +48,16 @@ class Kernels(Protocol):
     def sample_keys(self, table: Table, rows: Array) -> Array:
         """Return the keys of `rows`, as [n_cols, len(rows)]."""
 
-    def encode(
-        self,
-        context: Any,
-        table: Table,
-        targets: Targets,
-        bins: Bins,
-        objective: Objective,
-        scratch: int,
+    def encode(self, context: Any, table: Table, bins: Bins, scratch: int) -> Coded:
+        """Give every cell its code. A stage may use `scratch` bytes for temporary arrays."""
+
+    def enter(
+        self, context: Any, coded: Coded, targets: Targets, objective: Objective, scratch: int
     ) -> Any:
-        """Return the root's entries. A stage may use `scratch` bytes for temporary arrays."""
+        """Return a buffer of twice as many entries as `targets` has, whose first half they fill."""
+
+    def enlarge(self, entries: Any, capacity: int) -> Any:
+        """Return the same entries in a longer buffer. Only for a table without bins."""
 
     def summarise(self, entries: Any, nodes: np.ndarray) -> Summary:
         """Sum each node's entries, on its own grid."""
@@ -72,8 +85,31 @@ class Kernels(Protocol):
     def scan_small(self, entries: Any, batch: Batch) -> np.ndarray:
         """Return each node's best cut, found without histograms."""
 
-    def partition(self, entries: Any, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    def tally(self, entries: Any, nodes: np.ndarray, counts: np.ndarray) -> Tally:
+        """Sum each COUNT's entries per distinct key."""
+
+    def scan_levels(
+        self, entries: Any, tally: Tally, batch: Batch, scans: np.ndarray, rule: int
+    ) -> np.ndarray:
+        """Return each SCAN's FINDING. Of equal cuts the first wins. `allowed` is not read."""
+
+    def partition(
+        self, entries: Any, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray:
         """Move each node's entries to the buffer's other half, left child first. Return SIDES."""
 
-    def predict(self, context: Any, table: Table, routes: np.ndarray) -> Array:
-        """Return each row's leaf as int64, on the host or the card as the table is."""
+    def fan_out(
+        self,
+        entries: Any,
+        nodes: np.ndarray,
+        cuts: np.ndarray,
+        branches: np.ndarray,
+        starts: np.ndarray,
+    ) -> None:
+        """Copy each node's entries by the stretch of `branches` that its cut names, to `starts`.
+
+        If the cut's `missing_left` is set, missing values are shared among them all.
+        """
+
+    def predict(self, context: Any, table: Table, routes: Routes, starts: Starts | None) -> Array:
+        """Return the node at which each row stops, on the host or the card as the table is."""

@@ -20,6 +20,8 @@ NO_CUT = -1
 FULL_SCORE = 2.0**40
 #: Brings a node's fixed-point weight near 1, where `x log x` rounds least.
 WEIGHT_UNIT = 2.0**-57
+#: Smaller weights, relative to the largest, count as this: a grid's scale must stay finite.
+LEAST_WEIGHT = 2.0**-800
 
 #: An open node. A row's weight on its grid is `max(1, rint(weight * weight_scale))`, and a
 #: regression target is `(y - centre) * scale`, which lies within [-1, 1].
@@ -47,8 +49,21 @@ NODE = np.dtype(
 
 #: A node's best cut: keys up to `key` go left. Codes below `first` are known to go left and
 #: codes above `last` to go right, so only the codes from `first` to `last` need the raw value.
+#: If `set_size` is not 0, the levels that go left are that stretch of a sorted list instead.
 CUT = np.dtype(
-    [(name, "i8") for name in ("score", "column", "key", "missing_left", "first", "last")]
+    [
+        (name, "i8")
+        for name in (
+            "score",
+            "column",
+            "key",
+            "missing_left",
+            "first",
+            "last",
+            "set_start",
+            "set_size",
+        )
+    ]
 )
 
 #: What `partition` found. `low` is the highest key that it read on the left, `high` the lowest
@@ -61,10 +76,65 @@ PIECE = np.dtype([(name, "i8") for name in ("node", "start", "size")])
 #: The entries of one node whose bins of one column are in doubt, and their place once gathered.
 PAIR = np.dtype([(name, "i8") for name in ("node", "column", "start", "size")])
 
-#: A node of a fitted tree, for one type of input. A leaf leads to itself.
+#: One column of one node, to be summed per distinct key into `size` lines from `start`. If
+#: `n_levels` is not 0, keys lie below it and each has its line, with missing values in the last;
+#: otherwise entries are sorted. If `two_way`, a key counts as 1 above `key` and as 0 up to it.
+COUNT = np.dtype([(name, "i8") for name in (*(PAIR.names or ()), "n_levels", "two_way", "key")])
+
+#: How `scan_levels` divides lines: by a cut in the order of their keys; by a cut in the order of
+#: one term's share of their weight; by any subset; or into a branch each.
+IN_ORDER, BY_SHARE, ANY_SUBSET, BRANCHES = range(4)
+
+#: Lines of a tally to be scanned, as a split of a node, and for BY_SHARE the term.
+SCAN = np.dtype([(name, "i8") for name in ("node", "start", "size", "term")])
+
+#: What `scan_levels` found. For a cut, `count` is the number of admissible ones, `line` the last on
+#: the left (for ANY_SUBSET, one bit for each), and `weight` the weight on the left. For BRANCHES,
+#: `count` is the number that reach the limits, and `score` and `weight` sum, over branches, the
+#: impurity times the weight and `weight * log2(weight)`, each times the node's factor and rounded.
+FINDING = np.dtype([(name, "i8") for name in ("score", "count", "line", "weight")])
+
+#: A way out of a node. It takes the keys above the previous one's up to `key`, and perhaps this
+#: `share` of each entry with a missing value. They go to `child`, or nowhere if that is -1.
+BRANCH = np.dtype([("key", "i8"), ("child", "i8"), ("share", "f8")])
+
+#: A node of a fitted tree, for one type of input. If `set_size` is not 0, that stretch of a sorted
+#: list gives each level's child, and other levels go as missing values do. A row stops at a node
+#: that leads to itself.
 ROUTE = np.dtype(
-    [("key", "i8"), ("column", "i4"), ("left", "i4"), ("right", "i4"), ("missing", "i4")]
+    [("key", "i8")]
+    + [(name, "i4") for name in ("column", "left", "right", "missing", "set_start", "set_size")]
 )
+
+
+class Routes(NamedTuple):
+    nodes: np.ndarray  #: [n_nodes] ROUTE
+    levels: np.ndarray  #: int64
+    children: np.ndarray  #: int64, one for each of `levels`
+
+
+class Starts(NamedTuple):
+    """Rows to be sent down a tree from other nodes than the root."""
+
+    rows: np.ndarray  #: int64
+    nodes: np.ndarray  #: int64
+
+
+class Tally(NamedTuple):
+    """Sums per distinct key of some columns of some nodes, with missing values last."""
+
+    keys: Array  #: [n_lines] int64
+    sums: Array  #: [n_lines, n_stats] int64
+    starts: np.ndarray  #: [n_counts]: each COUNT's first line
+    sizes: np.ndarray  #: [n_counts]: its number of lines, none of them empty
+
+
+class Coded(NamedTuple):
+    """An encoded table, which any number of trees can be grown from."""
+
+    table: "Table"
+    bins: "Bins"
+    codes: Any  #: in the back end's own form
 
 
 class Table(NamedTuple):
@@ -90,6 +160,11 @@ class Bins(NamedTuple):
     coarse: np.ndarray  #: [n_cols] bool: whether `max_bins` merged any of its values
     exact: bool
 
+    @classmethod
+    def none(cls) -> "Bins":
+        """For algorithms that use no histograms."""
+        return cls(np.empty((0, 2), np.int64), np.empty((0, 2), bool), np.empty(0, bool), True)
+
 
 class Objective(NamedTuple):
     """What is summed for each entry, and how sums are scored.
@@ -100,8 +175,13 @@ class Objective(NamedTuple):
 
     criterion: int
     n_classes: int  #: 0 for regression
-    counted: bool  #: whether the sums are plain counts
-    min_rows: int  #: in either child
+    weighted: bool  #: whether entries have weights
+    min_rows: int  #: in each child
+
+    @property
+    def counted(self) -> bool:
+        """Whether the sums are plain counts."""
+        return self.n_classes > 0 and not self.weighted
 
     @property
     def n_stats(self) -> int:

@@ -61,3 +61,10 @@ def blank_sides(count: int) -> np.ndarray:
     sides = np.zeros(count, SIDES)
     sides["low"], sides["high"] = MIN_KEY, MAX_KEY
     return sides
+
+
+def lengthened(values: np.ndarray, length: int) -> np.ndarray:
+    """Return a buffer that starts with `values`."""
+    buffer = np.empty(length, values.dtype)
+    buffer[: len(values)] = values
+    return buffer

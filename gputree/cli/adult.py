@@ -11,14 +11,18 @@ _TARGET = "income"
 
 
 class Adult(NamedTuple):
-    X: np.ndarray  #: text columns as the numbers of their levels, in alphabetical order
+    X: np.ndarray  #: Python objects: numbers, text and None
     y: np.ndarray
     names: list[str]
 
 
 def load_adult() -> Adult:
     with np.load(Path(__file__).parent / "data" / "adult.npz") as file:
+
+        def column(name: str) -> np.ndarray:
+            if f"{name}.levels" not in file:
+                return file[name].astype(object)
+            return np.array([*file[f"{name}.levels"].tolist(), None], object)[file[name]]
+
         names = [name for name in file if name != _TARGET and not name.endswith(".levels")]
-        X = np.stack([file[name] for name in names], axis=1).astype(np.float32)
-        X[X < 0] = np.nan
-        return Adult(X, file[f"{_TARGET}.levels"][file[_TARGET]], names)
+        return Adult(np.stack([column(name) for name in names], axis=1), column(_TARGET), names)

@@ -50,5 +50,5 @@ def demo(
         f"Held-out accuracy  {tree.score(X[test], y[test]):.1%} on {len(y[test]):,} rows "
         f"(a constant guess gets {commonest:.1%})\n"
     )
-    print("The top of the tree, with text columns as numbers:")
+    print("The top of the tree:")
     print(tree.to_text(max_depth=3, feature_names=names))

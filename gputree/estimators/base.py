@@ -1,130 +1,206 @@
-"""What the classifier and the regressor share."""
+"""What all the estimators share."""
 
-from collections.abc import Callable, Mapping, Sequence
+import copy
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import metadata_routing
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Bunch, metadata_routing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gputree.backends import devices
-from gputree.backends.arrays import as_array, beside, card_of, namespace, on_card, to_host
-from gputree.backends.protocol import Device
-from gputree.backends.records import Array, Table, Targets
-from gputree.estimators.parameters import check_placement, memory_bytes, settings_of
+from gputree.backends.arrays import as_array, namespace, on_card, to_host
+from gputree.backends.records import Array, Table
+from gputree.estimators import parameters
+from gputree.estimators.fitting import Job, Rows, on_device, rows_of
+from gputree.estimators.rows import Answers
 from gputree.export.text import tree_text
-from gputree.grow.grower import grow
-from gputree.table.columns import read_columns
+from gputree.grow.settings import Algorithm
+from gputree.pruning.cost_complexity import impurity_sequence
+from gputree.pruning.method import Evidence, Method, Pruned
+from gputree.table import schema
+from gputree.table.source import Source
 from gputree.tree.model import Tree
+from gputree.tree.routing import Router
+
+#: Attributes that a new fit may lack, and must then not inherit from the last.
+_NOT_ALWAYS_SET = "feature_names_in_", "pruning_table_"
 
 
 class BaseTree(BaseEstimator):
-    _criteria: ClassVar[Mapping[str, int]]
+    #: The algorithm for each value of `criterion`, or for None if there is no such parameter.
+    _algorithms: ClassVar[Mapping[str | None, Algorithm]]
     __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     device: str
     n_jobs: int | None
     memory_limit: int | str | None
+    pruning: str | Method | None
+    ccp_alpha: float
     tree_: Tree
+    _schema: schema.Schema
+    _answers: Answers
 
-    def _store(self, parameters: dict[str, Any]) -> None:
+    def _store(self, given: dict[str, Any]) -> None:
         for name in self._get_param_names():
-            setattr(self, name, parameters[name])
+            setattr(self, name, given[name])
 
-    def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int
-    ) -> tuple[Targets, float, dict[str, Any]]:
-        """Return the targets, the unit of their weights, and the attributes that they settle."""
-        raise NotImplementedError
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree. If this fails or is interrupted, the estimator stays as it was.
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Grow and prune the tree. If this fails or is interrupted, the estimator stays as it was.
 
         Parameters
         ----------
         X : array or frame of shape (n_rows, n_cols)
-            Numbers, on the host or a GPU. NaN is a missing value.
+            On the host or a GPU. NaN, None and NaT are missing values.
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), optional
             Not negative. A row of weight 0 is left out.
         check_input : bool
-            Accepted as in scikit-learn. Input is always checked, which needs no pass over X.
+            Accepted as in scikit-learn. Input is always checked.
+        X_val, y_val, sample_weight_val : optional
+            Validation rows for `pruning`. A method that needs them and gets none holds out a
+            quarter of the rows, drawn by `random_state`.
+        groups : array of shape (n_rows,), optional
+            For the splitter of cost-complexity pruning.
         """
-        check_placement(self.device, self.n_jobs)
-        memory_limit = memory_bytes(self.memory_limit)
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        table = read_columns(X)
-        n_rows, n_cols = table.values.shape
-        names = BaseEstimator()
-        validate_data(names, X, skip_check_array=True)
-        device = devices.choose(self.device, self.n_jobs, n_rows * n_cols, card_of(table.values))
-        with devices.load(device.backend).activate(device, fitting=True) as context:
-            tree, fitted = self._grow(device, context, table, y, sample_weight, memory_limit)
-        fitted.update(vars(names), tree_=tree, n_features_in_=n_cols, n_outputs_=1)
-        fitted["device_"] = device.backend
-        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
-        self.__dict__ = kept | fitted
+        method = parameters.pruning_of(self.pruning, self.ccp_alpha)
+        rows = Rows(Source(X), y, sample_weight)
+        validation = rows_of(X_val, y_val, sample_weight_val, "_val")
+        if validation and not (method and method.uses_validation):
+            warnings.warn(f"X_val is not used with pruning={self.pruning!r}.", stacklevel=2)
+        # All is learned by a stand-in, whose attributes replace ours in one step at the end.
+        new = type(self)(**self.get_params(deep=False))
+        validate_data(new, rows.source.shaped, skip_check_array=True)
+        new._run(rows.source, lambda job: job.fit(rows, validation, groups, method))
+        kept = {name: value for name, value in vars(self).items() if name not in _NOT_ALWAYS_SET}
+        self.__dict__ = kept | vars(new)
         return self
 
-    def _grow(
+    def _run(self, source: Source, work: Callable[[Job], Pruned]) -> None:
+        self._adopt(on_device(self.device, self.n_jobs, source, lambda *on: work(Job(self, *on))))
+
+    def _table(self, source: Source) -> Table:
+        try:
+            validate_data(self, source.shaped, skip_check_array=True, reset=False)
+        except ValueError as error:
+            if source.name == "X":
+                raise
+            raise ValueError(f"{source.name} does not have the columns of X. {error}") from None
+        return self._schema.table(source)
+
+    def _adopt(self, pruned: Pruned) -> None:
+        self.tree_ = pruned.tree
+        self.__dict__.pop("pruning_table_", None)
+        if pruned.table is not None:
+            self.pruning_table_ = Bunch(**pruned.table)
+
+    def prune(
         self,
-        device: Device,
-        context: Any,
-        table: Table,
-        y: Any,
-        sample_weight: Any,
-        memory_limit: int | None,
-    ) -> tuple[Tree, dict[str, Any]]:
-        targets, unit, fitted = self._read_targets(y, sample_weight, len(table.values))
-        shape, n_classes = (len(targets.rows), len(table.kinds)), fitted.get("n_classes_", 0)
-        settings = settings_of(self.get_params(deep=False), self._criteria, shape, n_classes)
-        if device.backend != "cuda":
-            table = Table(to_host(table.values), table.kinds)
-            targets = Targets(*(part if part is None else to_host(part) for part in targets))
-        tree = grow(devices.load(device.backend), context, table, targets, settings, memory_limit)
-        with np.errstate(over="ignore"):
-            tree.weighted_n_node_samples *= unit
-        return tree, fitted | {"max_features_": settings.max_columns}
+        method: str | Method | None = None,
+        *,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+        max_leaves: int | None = None,
+    ) -> Self:
+        """Return a pruned copy, without growing the tree again.
 
-    def _device_to_predict(self, table: Table) -> Device:
-        """Follow `device` where this machine can, so that a fitted model predicts anywhere."""
-        check_placement(self.device, self.n_jobs)
-        resident, (word, card) = card_of(table.values), devices.parse(self.device)
-        size = table.values.size
-        if resident is not None:
-            return devices.choose("cuda", None, size, resident)
-        # Sending a table to a card takes longer than walking its rows down one tree.
-        if word == "auto" or (word != "cpu" and devices.problem(word, card or 0)):
-            name = "cpu" if size >= devices.NUMBA_MIN_CELLS else "numpy"
-            return devices.choose(name, self.n_jobs, size, None)
-        return devices.choose(self.device, self.n_jobs, size, None)
-
-    def apply(self, X: Any, check_input: bool = True) -> Array:
-        """Return the number of the leaf that each row ends in."""
+        Parameters
+        ----------
+        method : str or an object from `gputree.pruning`
+        X, y, sample_weight, groups : optional
+            The rows that `fit` was given, for folds and for subtree raising.
+        X_val, y_val, sample_weight_val : optional
+            Validation rows.
+        max_leaves : int, optional
+            In place of `method`: take the largest tree of the cost-complexity sequence that fits.
+        """
         check_is_fitted(self)
-        table = read_columns(X)
-        shaped = X if card_of(table.values) is None else table.values  # X may be a bare pointer.
-        validate_data(self, shaped, skip_check_array=True, reset=False)
-        device = self._device_to_predict(table)
+        result, chosen = copy.copy(self), parameters.pruning_of(method, 0.0)
+        if (chosen is None) == (max_leaves is None):
+            raise ValueError("Pass either a pruning method or max_leaves.")
+        if chosen is None:
+            limit = parameters.whole("max_leaves", max_leaves, 1)
+            tree, path = self.tree_, impurity_sequence(self.tree_)
+            if tree.n_leaves > limit:
+                tree = path.at(path.alphas[np.argmax(path.leaves <= limit)])
+            result._adopt(Pruned(tree, path.table()))
+            return result
+        chosen.check(self._answers.n_classes)
+        result.pruning, result.ccp_alpha = method, 0.0
+        rows = rows_of(X, y, sample_weight)
+        validation = rows_of(X_val, y_val, sample_weight_val, "_val")
+        if given := rows or validation:
+            result._run(given.source, lambda job: job.prune(rows, validation, groups, chosen))
+        else:
+            result._adopt(chosen.prune(self.tree_, Evidence(self._answers.n_classes)))
+        return result
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Grow an unpruned tree. Return its distinct `ccp_alphas`, and the `impurities` at each."""
+        path = impurity_sequence(
+            clone(self).set_params(pruning=None, ccp_alpha=0.0).fit(X, y, sample_weight).tree_
+        )
+        return Bunch(ccp_alphas=path.alphas, impurities=path.costs)
+
+    @contextmanager
+    def _routed(self, X: Any) -> Iterator[Router]:
+        check_is_fitted(self)
+        parameters.check_placement(self.device, self.n_jobs)
+        source = Source(X)
+        table = self._table(source)
+        device = devices.choose_to_predict(self.device, self.n_jobs, table.values.size, source.card)
         kernels = devices.load(device.backend)
         with kernels.activate(device, fitting=False) as context:
-            return kernels.predict(context, table, self.tree_.routes(table.kinds))
+            yield Router(kernels, context, self.tree_, table)
 
-    def _answers(self, X: Any, answer: Callable[[np.ndarray], np.ndarray]) -> Array:
-        """Apply `answer` to the value of each row's leaf, and give the result where X is."""
-        leaves, value = self.apply(X), self.tree_.value[:, 0]
-        if isinstance(leaves, np.ndarray) and len(leaves) < len(value):
-            return answer(value[leaves])
-        by_node = answer(value)
-        if by_node.dtype.kind not in "biuf":  # A card holds no text.
-            leaves = to_host(leaves)
-        with beside(leaves):
-            return namespace(leaves).asarray(by_node).take(leaves, axis=0)
+    def apply(self, X: Any, check_input: bool = True) -> Array:
+        """Return the number of the leaf that each row ends in.
+
+        In ID3, a level with no branch ends at its split. In C4.5, a missing value takes the
+        heaviest branch.
+        """
+        with self._routed(X) as router:
+            return router.leaves()
+
+    def _predicted(self, X: Any, answer: Callable[[np.ndarray], np.ndarray]) -> Array:
+        """Apply `answer` to each row's class shares or mean, and give the result where X is."""
+        with self._routed(X) as router:
+            stops, value = router.stops, self.tree_.value[:, 0]
+            if isinstance(stops, np.ndarray) and len(stops) < len(value):
+                result = answer(value[stops])
+            else:
+                by_node = answer(value)
+                if by_node.dtype.kind not in "biuf":  # A card holds no text.
+                    stops = to_host(stops)
+                result = namespace(stops).asarray(by_node).take(stops, axis=0)
+            if len(router.divided):
+                xp = namespace(result)
+                result[xp.asarray(router.divided)] = xp.asarray(answer(router.mixed()))
+            return result
 
     def _score(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
         y, weights = (to_host(as_array(a, "y")) if on_card(a) else a for a in (y, sample_weight))
@@ -141,6 +217,7 @@ class BaseTree(BaseEstimator):
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
+        """Return the number of leaves, empty branches included."""
         check_is_fitted(self)
         return self.tree_.n_leaves
 
@@ -154,7 +231,7 @@ class BaseTree(BaseEstimator):
         check_is_fitted(self)
         if feature_names is None:
             feature_names = getattr(self, "feature_names_in_", None)
-        return tree_text(self.tree_, feature_names, getattr(self, "classes_", None), max_depth)
+        return tree_text(self.tree_, self._schema, feature_names, self._answers.classes, max_depth)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""CART for classes."""
+"""The classifiers: CART, ID3 and C4.5."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -8,19 +8,47 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import metadata_routing
 
-from gputree.backends.records import ENTROPY, GINI, Array, Targets
+from gputree.backends.records import ENTROPY, GINI, Array
 from gputree.estimators.base import BaseTree
-from gputree.table.targets import read_classes
-from gputree.table.weights import weigh
+from gputree.grow.settings import Algorithm
+from gputree.pruning.method import Method
+from gputree.tree.model import Missing
 
 
-class DecisionTreeClassifier(ClassifierMixin, BaseTree):
+class BaseClassifier(ClassifierMixin, BaseTree):
+    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
+
+    def predict(self, X: Any, check_input: bool = True) -> Array:
+        """Return each row's class. Of classes with equal weight in a leaf, the first wins."""
+        return self._predicted(X, lambda shares: self.classes_[shares.argmax(axis=1)])
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Array:
+        """Return the shares of the classes in each row's leaf, as (n_rows, n_classes_)."""
+        return self._predicted(X, lambda shares: shares)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
+        return self._score(accuracy_score, X, y, sample_weight)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return self._predicted(X, np.log)
+
+
+class DecisionTreeClassifier(BaseClassifier):
     """An exact CART classifier, with scikit-learn's parameters and these besides.
 
     Parameters
     ----------
     max_bins : int from 2 to 255, optional
         Cut each column only at the edges of this many bins. By default every cut is tried.
+    categorical_features : list of names or indices, or a mask, optional
+        The columns to split by subsets of their levels. By default, a frame's category and boolean
+        columns. Text always is one.
+    pruning : str or an object from `gputree.pruning`, optional
+        "pre_validation", "reduced_error", "pessimistic", "error_based", "cost_complexity" or
+        "entropy_loss".
     device : {"auto", "cuda", "cuda:N", "cpu", "numba", "numpy"}
         Where to train. The tree is the same everywhere.
     n_jobs : int, optional
@@ -33,15 +61,18 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
     device_ : {"cuda", "numba", "numpy"}
         The back end that trained the tree.
     classes_ : array of shape (n_classes_,)
+    pruning_table_ : dict of arrays
+        After cost-complexity or entropy-loss pruning: each subtree's `alpha`, `leaves` and
+        `train_cost`, and where rows were held out its `score` and `standard_error`.
     tree_ : Tree
         The nodes, as flat arrays.
     """
 
-    _criteria: ClassVar = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
-    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
-
-    class_weight: Mapping[Any, float] | str | None
-    classes_: np.ndarray
+    _algorithms: ClassVar = {
+        "gini": Algorithm(GINI),
+        "entropy": Algorithm(ENTROPY),
+        "log_loss": Algorithm(ENTROPY),
+    }
 
     def __init__(
         self,
@@ -60,32 +91,96 @@ class DecisionTreeClassifier(ClassifierMixin, BaseTree):
         ccp_alpha: float = 0.0,
         monotonic_cst: None = None,
         max_bins: int | None = None,
+        categorical_features: Any = None,
+        pruning: str | Method | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
     ) -> None:
         self._store(locals())
 
-    def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int
-    ) -> tuple[Targets, float, dict[str, Any]]:
-        classes, labels = read_classes(y, n_rows)
-        targets, unit = weigh(labels, sample_weight, self.class_weight, classes)
-        return targets, unit, {"classes_": classes, "n_classes_": len(classes)}
 
-    def predict(self, X: Any, check_input: bool = True) -> Array:
-        """Return each row's class. Of classes with equal weight in a leaf, the first wins."""
-        return self._answers(X, lambda shares: self.classes_[shares.argmax(axis=1)])
+class ID3Classifier(BaseClassifier):
+    """Quinlan's ID3: every column is a category, and a split has a branch for each of its levels.
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Array:
-        """Return the shares of the classes in each row's leaf, as (n_rows, n_classes_)."""
-        return self._answers(X, lambda shares: shares)
+    A missing value is one more level, if its column had any in training. A row with a level that
+    has no branch gets the answer of the node where it stops.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy."""
-        return self._score(accuracy_score, X, y, sample_weight)
+    Parameters
+    ----------
+    criterion : {"gain", "gain_ratio", "gini"}
+        The gain ratio is compared among the columns of at least average gain.
+    min_samples_leaf : int or float
+        The rows that every branch must have, unless it has none.
 
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the natural logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return self._answers(X, np.log)
+    The others are as in `DecisionTreeClassifier`.
+    """
+
+    _algorithms: ClassVar = {
+        "gain": Algorithm(ENTROPY, Missing.NOWHERE),
+        "gain_ratio": Algorithm(ENTROPY, Missing.NOWHERE, by_ratio=True),
+        "gini": Algorithm(GINI, Missing.NOWHERE),
+    }
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gain",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: Mapping[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        pruning: str | Method | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+    ) -> None:
+        self._store(locals())
+
+
+class C45Classifier(BaseClassifier):
+    """Quinlan's C4.5, release 8.
+
+    A row with a missing value goes down every branch, in parts. Sample weights count as cases, so
+    their scale matters.
+
+    Parameters
+    ----------
+    min_samples_leaf : int or float
+        The cases that at least two branches of a split must have.
+    pruning : str, an object from `gputree.pruning`, or None
+        C4.5's own, "error_based", by default.
+
+    The others are as in `DecisionTreeClassifier`.
+    """
+
+    _algorithms: ClassVar = {
+        None: Algorithm(ENTROPY, Missing.SHARED, by_ratio=True, release_8=True)
+    }
+
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 2,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: Mapping[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        categorical_features: Any = None,
+        pruning: str | Method | None = "error_based",
+        device: str = "auto",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+    ) -> None:
+        self._store(locals())

@@ -8,12 +8,15 @@ from typing import Any, NoReturn
 
 from sklearn.utils import check_random_state
 
+from gputree import pruning
 from gputree.backends import devices
 from gputree.backends.records import MAX_BINS
-from gputree.grow.settings import Settings
+from gputree.grow.settings import Algorithm, Settings
+from gputree.pruning.method import Method
 
 #: scikit-learn's parameters of which only the default is supported.
-_DEFAULT_ONLY = {"splitter": "best", "ccp_alpha": 0.0, "monotonic_cst": None}
+_DEFAULT_ONLY = {"splitter": "best", "monotonic_cst": None}
+_METHODS = {method.name: method for method in (getattr(pruning, name) for name in pruning.__all__)}
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 #: Counts are capped here, beyond any table, so that they fit in kernels' integers.
 _HUGE = 2**40
@@ -33,14 +36,16 @@ def _is_share(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1
 
 
-def _optional(name: str, value: Any, least: int, most: float = math.inf) -> int | None:
-    if value is not None and not _is_whole(value, least, most):
+def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if not _is_whole(value, least, most):
         _refuse(
-            name,
-            f"None or an integer from {least} {'up' if most == math.inf else f'to {most}'}",
-            value,
+            name, f"an integer from {least} {'up' if most == math.inf else f'to {most}'}", value
         )
-    return None if value is None else min(int(value), _HUGE)
+    return min(int(value), _HUGE)
+
+
+def _optional(name: str, value: Any, least: int, most: float = math.inf) -> int | None:
+    return None if value is None else whole(name, value, least, most)
 
 
 def _rows(name: str, value: Any, least: int, n_rows: int) -> int:
@@ -87,29 +92,53 @@ def check_placement(device: Any, n_jobs: Any) -> None:
         _refuse("n_jobs", "None or an integer other than 0", n_jobs)
 
 
+def algorithm_of(estimator: Any, algorithms: Mapping[str | None, Algorithm]) -> Algorithm:
+    criterion = getattr(estimator, "criterion", None)
+    if not isinstance(criterion, str | None) or criterion not in algorithms:
+        _refuse("criterion", " or ".join(map(repr, algorithms)), criterion)
+    return algorithms[criterion]
+
+
+def pruning_of(method: Any, ccp_alpha: Any) -> Method | None:
+    if _number("ccp_alpha", ccp_alpha, math.inf) and method is not None:
+        raise ValueError(
+            "ccp_alpha and pruning are both set. Leave ccp_alpha at 0, or set pruning=None."
+        )
+    if isinstance(method, str) and method in _METHODS:
+        return _METHODS[method]()
+    if not isinstance(method, Method | None):
+        _refuse(
+            "pruning", f"None, one of {list(_METHODS)} or an object from gputree.pruning", method
+        )
+    return method
+
+
+def _random(random_state: Any) -> Any:
+    try:
+        return check_random_state(random_state)
+    except ValueError:
+        _refuse("random_state", "None, a seed below 2**32 or a RandomState", random_state)
+
+
+def hold_out_seed(random_state: Any) -> int:
+    """Without a `random_state`, the same rows are held out every time."""
+    return int(_random(0 if random_state is None else random_state).randint(2**31 - 1))
+
+
 def settings_of(
-    parameters: Mapping[str, Any],
-    criteria: Mapping[str, int],
-    shape: tuple[int, int],
-    n_classes: int,
+    parameters: Mapping[str, Any], algorithm: Algorithm, shape: tuple[int, int], n_classes: int
 ) -> Settings:
     n_rows, n_cols = shape
     for name, default in _DEFAULT_ONLY.items():
-        value = parameters[name]
-        if not (value is default or (isinstance(value, (str, Real)) and value == default)):
+        value = parameters.get(name, default)
+        if not (value is default or (isinstance(value, str) and value == default)):
             raise ValueError(f"{name}={value!r} is not supported. Leave it at {default!r}.")
-    criterion = parameters["criterion"]
-    if not isinstance(criterion, str) or criterion not in criteria:
-        _refuse("criterion", " or ".join(map(repr, criteria)), criterion)
-    try:
-        random = check_random_state(parameters["random_state"])
-    except ValueError:
-        _refuse(
-            "random_state", "None, a seed below 2**32 or a RandomState", parameters["random_state"]
-        )
-    max_columns = _columns(parameters["max_features"], n_cols)
+    random, max_columns = (
+        _random(parameters["random_state"]),
+        _columns(parameters["max_features"], n_cols),
+    )
     return Settings(
-        criterion=criteria[criterion],
+        algorithm=algorithm,
         n_classes=n_classes,
         max_depth=_optional("max_depth", parameters["max_depth"], 1) or _HUGE,
         min_rows_split=_rows("min_samples_split", parameters["min_samples_split"], 2, n_rows),
@@ -122,6 +151,6 @@ def settings_of(
         ),
         max_leaves=_optional("max_leaf_nodes", parameters["max_leaf_nodes"], 2),
         max_columns=max_columns,
-        max_bins=_optional("max_bins", parameters["max_bins"], 2, MAX_BINS),
+        max_bins=_optional("max_bins", parameters.get("max_bins"), 2, MAX_BINS),
         seed=int(random.randint(2**31 - 1)) if max_columns < n_cols else 0,
     )

@@ -6,20 +6,19 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from gputree.backends.records import SQUARED_ERROR, Array, Targets
+from gputree.backends.records import SQUARED_ERROR, Array
 from gputree.estimators.base import BaseTree
-from gputree.table.targets import read_numbers
-from gputree.table.weights import weigh
+from gputree.grow.settings import Algorithm
+from gputree.pruning.method import Method
 
 
 class DecisionTreeRegressor(RegressorMixin, BaseTree):
     """An exact CART regressor, by squared error.
 
-    It has scikit-learn's parameters, and `max_bins`, `device`, `n_jobs` and `memory_limit` as
-    `DecisionTreeClassifier` describes them.
+    It has scikit-learn's parameters, and the further ones that `DecisionTreeClassifier` describes.
     """
 
-    _criteria: ClassVar = {"squared_error": SQUARED_ERROR}
+    _algorithms: ClassVar = {"squared_error": Algorithm(SQUARED_ERROR)}
 
     def __init__(
         self,
@@ -37,20 +36,17 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
         ccp_alpha: float = 0.0,
         monotonic_cst: None = None,
         max_bins: int | None = None,
+        categorical_features: Any = None,
+        pruning: str | Method | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
     ) -> None:
         self._store(locals())
 
-    def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int
-    ) -> tuple[Targets, float, dict[str, Any]]:
-        return *weigh(read_numbers(y, "y", n_rows), sample_weight), {}
-
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """Return the weighted mean target of each row's leaf."""
-        return self._answers(X, lambda means: means[:, 0])
+        return self._predicted(X, lambda means: means[:, 0])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R²."""

@@ -5,13 +5,22 @@ the order of that weakest one, and those that share it in the same order again, 
 below it. More candidates can only push a split later, so one that has fallen out stays out.
 """
 
+import heapq
+
 import numpy as np
+
+from gputree.tree.model import Tree
 
 #: Gains are compared to this many bits, well above the noise that rounded scores leave in them.
 _GAIN_BITS = 28
 _CANDIDATE = np.dtype(
     [("number", "i8"), ("parent", "i8"), ("gain", "f8"), ("place", "i8"), ("depth", "i8")]
 )
+
+
+def _rounded(gains: np.ndarray) -> np.ndarray:
+    mantissa, exponent = np.frexp(gains)
+    return np.ldexp(np.rint(mantissa * 2**_GAIN_BITS), exponent)
 
 
 def _weakest_on_path(rank: np.ndarray, parent: np.ndarray) -> np.ndarray:
@@ -59,10 +68,26 @@ class BestFirst:
         new = np.empty(len(nodes), _CANDIDATE)
         for name in ("number", "parent", "depth"):
             new[name] = nodes[name]
-        mantissa, exponent = np.frexp(gains)
-        new["gain"] = np.ldexp(np.rint(mantissa * 2**_GAIN_BITS), exponent)
+        new["gain"] = _rounded(gains)
         new["place"] = places
         self._kept = np.concatenate([self._kept, new])
         if len(self._kept) > self._count:
             self._kept = self._kept[_first_made(self._kept, self._count)]
         return self.holds(nodes["number"])
+
+
+def best_that_fit(tree: Tree, max_leaves: int) -> Tree:
+    """Replay best-first growth of a multiway tree, skipping a split whose branches do not fit.
+
+    Skipping lets a later split in, so unlike a binary tree's this cannot be settled while growing.
+    """
+    gains, made, leaves = _rounded(tree.decrease), np.zeros(tree.node_count, bool), 1
+    heap = [(0.0, 0)] if tree.node_count > 1 else []
+    while heap and leaves < max_leaves:
+        _, node = heapq.heappop(heap)
+        children = tree.children(node)
+        if leaves + len(children) - 1 <= max_leaves:
+            made[node], leaves = True, leaves + len(children) - 1
+            for child in children[tree.is_split[children]].tolist():
+                heapq.heappush(heap, (-gains[child], child))
+    return tree.collapsed(~made)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputree.backends import keys
-from gputree.backends.arrays import beside, namespace, to_host
+from gputree.backends.arrays import namespace, take, to_host
 from gputree.backends.protocol import Kernels
 from gputree.backends.records import Array, Bins, Table
 from gputree.backends.work import slices
@@ -24,12 +24,11 @@ def _sample(rows: Array, size: int) -> Array:
         return rows
     bounds = np.arange(size + 1) * len(rows) // size
     jitter = (mix(np.arange(size, dtype=np.uint64)) >> 1).astype(np.int64) % np.diff(bounds)
-    with beside(rows):
-        return rows[namespace(rows).asarray(bounds[:-1] + jitter)]
+    return take(rows, bounds[:-1] + jitter)
 
 
 def _landmarks(
-    sample: Array, floats: np.ndarray, n_edges: int, copies: int
+    sample: Array, may_miss: np.ndarray, n_edges: int, copies: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pick `n_edges` keys per column: each distinct one `copies` times if that fits, or quantiles.
 
@@ -38,7 +37,7 @@ def _landmarks(
     """
     xp, (n_cols, size) = namespace(sample), sample.shape
     sample = xp.sort(sample, axis=1)
-    missing = (sample == keys.MISSING_KEY) & xp.asarray(floats)[:, None]
+    missing = (sample == keys.MISSING_KEY) & xp.asarray(may_miss)[:, None]
     first = xp.arange(n_cols)[:, None] * size
     last = first + xp.maximum(size - missing.sum(axis=1)[:, None] - 1, 0)
     flat, new = sample.ravel(), xp.ones(sample.shape, bool)
@@ -78,7 +77,7 @@ def choose_bins(
     for span in slices(n_cols, scratch // (_BYTES_PER_CELL * (len(rows) + 4 * n_bins))):
         kinds = table.kinds[span]
         sample = kernels.sample_keys(Table(table.values[:, span], kinds), rows)
-        marks, following, crowded = _landmarks(sample, keys.is_float(kinds), n_bins - 1, 1 + exact)
+        marks, following, crowded = _landmarks(sample, keys.may_miss(kinds), n_bins - 1, 1 + exact)
         if exact:
             edges[span, 1:-1] = _exact_edges(marks)
         else:

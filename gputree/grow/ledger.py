@@ -2,12 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.keys import is_missing
-from gputree.tree.model import LEAF, UNDEFINED, Tree
+from gputree.backends.work import offsets
+from gputree.tree.model import LEAF, UNDEFINED, Missing, Tree, by_depth
 from gputree.tree.thresholds import midpoints
+
+#: Far above any useful tree, and below what exhausts a machine without a word.
+MAX_NODES = 100_000_000
+
+
+class Division(NamedTuple):
+    """What splitting some nodes gave."""
+
+    # For each node:
+    low: np.ndarray  #: the keys that a threshold lies between
+    high: np.ndarray
+    saw_missing: np.ndarray
+    missing_left: np.ndarray
+    n_branches: np.ndarray
+    #: The node, key and branch of each level that has a way of its own, by node and then key.
+    listed: tuple[np.ndarray, np.ndarray, np.ndarray]
+    # For each child that has entries:
+    parents: np.ndarray
+    branches: np.ndarray
+    starts: np.ndarray
+    sizes: np.ndarray
 
 
 class _Columns:
@@ -24,70 +47,113 @@ class _Columns:
         return np.concatenate(self._parts.pop(name, [np.empty(0, np.int64)]))
 
 
+def _depth_first(
+    parent: np.ndarray, depth: np.ndarray, first_sibling: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's place in depth-first order, and the size of its subtree.
+
+    Siblings must be neighbours, in the order of their branches.
+    """
+    levels, sizes = by_depth(depth)[1:], np.ones(len(parent), np.int64)
+    for nodes in reversed(levels):
+        np.add.at(sizes, parent[nodes], sizes[nodes])
+    before = offsets(sizes)
+    place = before - before[first_sibling]
+    for nodes in levels:
+        place[nodes] += place[parent[nodes]] + 1
+    return place, sizes
+
+
 class Ledger:
-    def __init__(self, kinds: np.ndarray) -> None:
-        self._kinds = kinds
-        self._nodes, self._splits = _Columns(), _Columns()
-        self.n_nodes = 0
+    def __init__(self, kinds: np.ndarray, n_levels: np.ndarray, missing: Missing) -> None:
+        self._kinds, self._n_levels, self._missing = kinds, n_levels, missing
+        self._nodes, self._splits, self._levels = _Columns(), _Columns(), _Columns()
+        self._n_nodes = 1
 
     def add_nodes(self, nodes: np.ndarray, **statistics: np.ndarray) -> None:
-        """Number new nodes, and record their `place`, `weight`, `impurity` and `value`."""
-        nodes["number"] = self.n_nodes + np.arange(len(nodes))
-        self.n_nodes += len(nodes)
-        self._nodes.add(depth=nodes["depth"], size=nodes["size"], **statistics)
+        """Record the `weight`, `impurity` and `value` of nodes that have entries."""
+        self._nodes.add(number=nodes["number"], size=nodes["size"], **statistics)
 
     def add_splits(
-        self, nodes: np.ndarray, cuts: np.ndarray, sides: np.ndarray, decrease: np.ndarray
-    ) -> None:
-        """Record splits whose children are the next nodes to be added."""
-        saw_missing = sides["n_missing"] > 0
+        self, nodes: np.ndarray, columns: np.ndarray, division: Division, decrease: np.ndarray
+    ) -> np.ndarray:
+        """Record splits, and return the numbers of the division's children."""
+        firsts = self._n_nodes + offsets(division.n_branches)
+        self._n_nodes += int(division.n_branches.sum())
+        if self._n_nodes > MAX_NODES:
+            raise MemoryError(
+                f"The tree has grown beyond {MAX_NODES:,} nodes. Set max_depth or "
+                "min_samples_leaf, or leave out columns with very many levels."
+            )
+        names = "low", "high", "saw_missing", "missing_left", "n_branches"
+        self._splits.add(**{name: getattr(division, name) for name in names})
         self._splits.add(
-            number=nodes["number"],
-            left=self.n_nodes + 2 * np.arange(len(nodes)),
-            column=cuts["column"],
-            low=sides["low"],
-            high=sides["high"],
-            saw_missing=saw_missing,
-            missing_left=np.where(
-                saw_missing, cuts["missing_left"] > 0, sides["n_left"] > sides["n_right"]
-            ),
-            decrease=decrease,
+            number=nodes["number"], depth=nodes["depth"], column=columns, decrease=decrease
         )
+        owners, keys, branches = division.listed
+        self._levels.add(owner=nodes["number"][owners], key=keys, child=firsts[owners] + branches)
+        return firsts[division.parents] + division.branches
 
-    def tree(self, keep: Callable[[np.ndarray], np.ndarray] | None) -> Tree:
-        """Return the tree of all splits, or of those whose nodes' numbers `keep` approves."""
-        nodes, splits = self._nodes, self._splits
-        numbers = splits.pop("number")
-        kept = slice(None) if keep is None else keep(numbers)
-        numbers, left = numbers[kept], splits.pop("left")[kept]
-        order, depth = np.concatenate([[0], left, left + 1]), nodes.pop("depth")
-        # Entries are grouped from left to right, so their places give the depth-first order.
-        order = order[np.argsort(nodes.pop("place")[order] << 32 | depth[order])]
-        index = np.empty(self.n_nodes, np.int64)
-        index[order] = np.arange(len(order))
+    def tree(
+        self,
+        keep: Callable[[np.ndarray], np.ndarray] | None,
+        adjust: Callable[..., tuple[np.ndarray, np.ndarray]] | None,
+    ) -> Tree:
+        """Return the tree of all splits, or of those whose nodes' numbers `keep` approves.
 
-        def by_node(values: np.ndarray, at_leaves: float, dtype: type) -> np.ndarray:
-            spread: np.ndarray = np.full(len(order), at_leaves, dtype)
-            spread[index[numbers]] = values
-            return spread
+        `adjust` maps numeric splits' columns and neighbouring keys to other such keys.
+        """
+        nodes, splits, n = self._nodes, self._splits, self._n_nodes
+        numbers, n_branches = splits.pop("number"), splits.pop("n_branches")
+        firsts = 1 + offsets(n_branches)
+        parent, depth, first_sibling = (
+            np.concatenate([[0], np.repeat(values, n_branches)])
+            for values in (numbers, splits.pop("depth") + 1, firsts)
+        )
+        place, subtree_sizes = _depth_first(parent, depth, first_sibling)
 
-        column, low, high = (splits.pop(name)[kept] for name in ("column", "low", "high"))
-        threshold, residual, margin = midpoints(low, high, self._kinds[column])
-        only_missing = is_missing(high, self._kinds[column])
-        return Tree(
+        def placed(values: np.ndarray, at: np.ndarray, otherwise: float, dtype: type) -> np.ndarray:
+            result: np.ndarray = np.full(n, otherwise, dtype)
+            result[at] = values
+            return result
+
+        column, low, high = (splits.pop(name) for name in ("column", "low", "high"))
+        numeric = self._n_levels[column] == 0
+        low, high, kinds = low[numeric], high[numeric], self._kinds[column[numeric]]
+        only_missing = is_missing(high, kinds)
+        if adjust:
+            low, high = adjust(column[numeric], low, high)
+        threshold, residual, margin = midpoints(low, high, kinds)
+
+        recorded, at, cut_at = nodes.pop("number"), place[numbers], place[numbers[numeric]]
+        record = np.full(n, -1)
+        record[recorded] = np.arange(len(recorded))
+        record = np.where(
+            record < 0, record[parent], record
+        )  # An empty branch has its parent's value.
+        owners = place[self._levels.pop("owner")]
+        by_owner = np.argsort(owners, kind="stable")
+        tree = Tree(
             n_features=len(self._kinds),
-            max_depth=int(depth[order].max()),
-            children_left=by_node(index[left], LEAF, np.int64),
-            children_right=by_node(index[left + 1], LEAF, np.int64),
-            feature=by_node(column, UNDEFINED, np.int64),
-            threshold=by_node(np.where(only_missing, np.inf, threshold), UNDEFINED, np.float64),
-            threshold_residual=by_node(residual, 0, np.float64),
-            margin=by_node(np.where(only_missing, 0.0, margin), 0, np.float64),
-            missing_go_to_left=by_node(splits.pop("missing_left")[kept], 0, np.uint8),
-            saw_missing=by_node(splits.pop("saw_missing")[kept], 0, np.bool_),
-            n_node_samples=nodes.pop("size")[order],
-            weighted_n_node_samples=nodes.pop("weight")[order],
-            impurity=nodes.pop("impurity")[order],
-            decrease=by_node(splits.pop("decrease")[kept], 0, np.float64),
-            value=nodes.pop("value")[order][:, None, :],
+            missing=self._missing,
+            children_left=placed(place[firsts], at, LEAF, np.int64),
+            children_right=placed(place[firsts + n_branches - 1], at, LEAF, np.int64),
+            subtree_end=placed(place + subtree_sizes, place, 0, np.int64),
+            feature=placed(column, at, UNDEFINED, np.int64),
+            threshold=placed(
+                np.where(only_missing, np.inf, threshold), cut_at, UNDEFINED, np.float64
+            ),
+            threshold_residual=placed(np.where(only_missing, 0.0, residual), cut_at, 0, np.float64),
+            margin=placed(np.where(only_missing, 0.0, margin), cut_at, 0, np.float64),
+            missing_go_to_left=placed(splits.pop("missing_left"), at, 0, np.uint8),
+            saw_missing=placed(splits.pop("saw_missing"), at, 0, np.bool_),
+            decrease=placed(splits.pop("decrease"), at, 0, np.float64),
+            n_listed=np.bincount(owners, minlength=n),
+            n_node_samples=placed(nodes.pop("size"), place[recorded], 0, np.int64),
+            weighted_n_node_samples=placed(nodes.pop("weight"), place[recorded], 0, np.float64),
+            impurity=placed(nodes.pop("impurity"), place[recorded], 0, np.float64),
+            value=nodes.pop("value")[placed(record, place, 0, np.int64), None, :],
+            levels=self._levels.pop("key")[by_owner],
+            level_children=place[self._levels.pop("child")[by_owner]],
         )
+        return tree if keep is None else tree.collapsed(placed(~keep(numbers), at, 0, np.bool_))

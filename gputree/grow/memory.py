@@ -26,6 +26,7 @@ class Plan:
     small_node: int
     batch_nodes: int  #: nodes searched at once
     gathered: int  #: entries sorted at once, unless one column of one node has more
+    lines: int  #: lines tallied at once, with the same exception
     scratch: int  #: bytes for a stage's temporary arrays
 
 
@@ -38,8 +39,11 @@ def plan_memory(
 ) -> Plan:
     """Give half of the memory to histograms, and a sixth to each of the other three uses."""
     (n_rows, n_cols), max_bins = shape, settings.max_bins
-    code_bytes = n_cols * (objective.n_stats * objective.dtype.itemsize + 8)
-    node_bytes = _NODE_BYTES + _STAT_BYTES * objective.n_stats + _COLUMN_BYTES * n_cols
+    multiway = settings.algorithm.multiway  # Has no histograms, and gives their room to tallies.
+    code_bytes = 1 if multiway else n_cols * (objective.n_stats * objective.dtype.itemsize + 8)
+    node_bytes = (
+        _NODE_BYTES + _STAT_BYTES * objective.n_stats + _COLUMN_BYTES * n_cols * (1 + multiway)
+    )
     # One histogram's worth is kept back for copies made while counting.
     least = max(_LEAST_MEMORY, 6 * code_bytes * ((max_bins or _LEAST_BINS) + 1), 6 * node_bytes)
     if limit is None:
@@ -59,6 +63,7 @@ def plan_memory(
         small_node=tuning.small_node,
         batch_nodes=limit // (6 * node_bytes),
         gathered=limit // (6 * tuning.gathered_bytes),
+        lines=limit // (2 if multiway else 6) // (16 * objective.n_stats + tuning.gathered_bytes),
         scratch=limit // 6,
     )
 

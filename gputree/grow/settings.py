@@ -1,20 +1,37 @@
-"""The learning parameters, as plain numbers."""
+"""The algorithm and the learning parameters, as plain values."""
 
 from dataclasses import dataclass
+
+from gputree.tree.model import Missing
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    criterion: int
+    missing: Missing = Missing.ONE_SIDE
+    #: Whether columns are chosen by gain ratio, among those of at least average gain.
+    by_ratio: bool = False
+    #: C4.5's own rules: limits count weight, numeric cuts have a cost, and subtrees collapse.
+    release_8: bool = False
+
+    @property
+    def multiway(self) -> bool:
+        """Whether a category gets a branch for each level."""
+        return self.missing != Missing.ONE_SIDE
 
 
 @dataclass(frozen=True)
 class Settings:
     """With the data, these decide the tree. Nothing else does."""
 
-    criterion: int
+    algorithm: Algorithm
     n_classes: int  #: 0 for regression
-    max_depth: int
-    min_rows_split: int
-    min_rows_leaf: int
-    min_weight_fraction: float
-    min_decrease: float
-    max_leaves: int | None
     max_columns: int
-    max_bins: int | None
-    seed: int
+    max_depth: int = 2**40
+    min_rows_split: int = 2
+    min_rows_leaf: int = 1
+    min_weight_fraction: float = 0.0
+    min_decrease: float = 0.0
+    max_leaves: int | None = None
+    max_bins: int | None = None
+    seed: int = 0

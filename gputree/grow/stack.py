@@ -28,3 +28,11 @@ class Stack:
             return taken[0]
         nodes, totals = map(np.concatenate, zip(*reversed(taken), strict=True))
         return nodes, totals
+
+    def extents(self) -> list[tuple[int, int]]:
+        """Return ranges of the buffer that cover the entries of all waiting nodes."""
+        return [extent(nodes) for nodes, _ in self._groups]
+
+
+def extent(nodes: np.ndarray) -> tuple[int, int]:
+    return nodes["start"].min(), (nodes["start"] + nodes["size"]).max()

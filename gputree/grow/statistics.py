@@ -10,10 +10,13 @@ from gputree.backends.records import (
     ENTROPY,
     FULL_SCORE,
     GINI,
+    NODE,
     WEIGHT_UNIT,
     Objective,
     Summary,
+    Targets,
 )
+from gputree.grow.draws import mix
 
 #: A new grid puts a node's weight just below 2**this, which leaves int64 room for rounding.
 WEIGHT_BITS = 60
@@ -39,13 +42,24 @@ def _in_order(terms: np.ndarray) -> np.ndarray:
     return np.cumsum(terms, axis=1)[:, -1]
 
 
-def centre_grid(nodes: np.ndarray, index: Any, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Fit grids to targets from `low` to `high`. Return the nodes."""
+def _centre_grid(nodes: np.ndarray, index: Any, low: np.ndarray, high: np.ndarray) -> None:
+    """Fit grids to targets from `low` to `high`."""
     centre = low / 2 + high / 2 + 0.0
     _, exponent = np.frexp(np.maximum(high - centre, centre - low))
     nodes["centre"][index] = centre
     nodes["scale"][index] = np.ldexp(1.0, -np.maximum(exponent, _LOWEST_EXPONENT))
-    return nodes
+
+
+def root_node(targets: Targets, objective: Objective, seed: int) -> np.ndarray:
+    """Return the node of all entries, on a grid that cannot overflow."""
+    root, n = np.zeros(1, NODE), len(targets.rows)
+    root["size"], root["slot"], root["scale"] = n, -1, 1.0
+    root["weight_scale"] = 1.0 if objective.counted else 2.0 ** (WEIGHT_BITS - n.bit_length())
+    root["path"] = mix(np.array([seed], np.uint64))
+    if not objective.n_classes:
+        low, high = float(targets.values.min()), float(targets.values.max())
+        _centre_grid(root, slice(None), np.array([low]), np.array([high]))
+    return root
 
 
 def _regrid(objective: Objective, nodes: np.ndarray, summary: Summary) -> np.ndarray:
@@ -56,7 +70,7 @@ def _regrid(objective: Objective, nodes: np.ndarray, summary: Summary) -> np.nda
         low, high = summary.span.T
         narrow = (high / 2 - low / 2) * nodes["scale"] < 0.5 / RANGE_SHRINK
         stale |= narrow & (low < high) & (nodes["scale"] < 2.0**-_LOWEST_EXPONENT)
-        centre_grid(nodes, stale, low[stale], high[stale])
+        _centre_grid(nodes, stale, low[stale], high[stale])
     _, bits = np.frexp(weight[stale])
     nodes["weight_scale"][stale] *= np.ldexp(1.0, WEIGHT_BITS - bits)
     return np.flatnonzero(stale)

@@ -31,7 +31,7 @@ def read_vector(data: Any, name: str, n_rows: int) -> Array:
     values = as_vector(data, name)
     if isinstance(data, (list, tuple)) and values.dtype.kind in "SU":
         values = np.asarray(data, dtype=object)  # Or NaN among text would become "nan".
-    if name == "y" and values.ndim == 2 and values.shape[1] == 1:
+    if name.startswith("y") and values.ndim == 2 and values.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         values = values[:, 0]
@@ -68,9 +68,9 @@ def read_numbers(data: Any, name: str, n_rows: int) -> Array:
     return values
 
 
-def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Array]:
+def read_classes(y: Any, name: str, n_rows: int) -> tuple[np.ndarray, Array]:
     """Return the sorted classes, and each row's place among them."""
-    values = read_vector(y, "y", n_rows)
+    values = read_vector(y, name, n_rows)
     xp = namespace(values)
     if values.dtype.kind == "O" and not isinstance(values[0], str):
         plain = np.array(values.tolist())
@@ -80,8 +80,9 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Array]:
             row = first_row((values != xp.rint(values)) | ~xp.isfinite(values))
             if row is not None:
                 raise ValueError(
-                    f"Unknown label type: continuous. y holds {float(values[row])} in row {row}, "
-                    "which is not a class. To predict numbers, use DecisionTreeRegressor."
+                    f"Unknown label type: continuous. {name} holds {float(values[row])} in "
+                    f"row {row}, which is not a class. To predict numbers, use "
+                    "DecisionTreeRegressor."
                 )
         if values.dtype.kind in "biuf" and 0 <= int(values.min()) <= int(values.max()) < _COUNTABLE:
             small = values.astype(np.int32)
@@ -97,8 +98,23 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Array]:
                 else xp.unique(values)
             )
         except TypeError as error:
-            raise ValueError(f"Unknown label type: y mixes types of classes ({error}).") from None
+            raise ValueError(
+                f"Unknown label type: {name} mixes types of classes ({error})."
+            ) from None
         places = xp.searchsorted(classes, values).astype(np.int32)
         if isinstance(y, (list, tuple)):
             classes = np.array(classes.tolist())
         return to_host(classes), places
+
+
+def match_classes(y: Any, name: str, n_rows: int, classes: np.ndarray) -> Array:
+    """Return each row's place among known `classes`, or the place after them."""
+    own, places = read_classes(y, name, n_rows)
+    known = {label: place for place, label in enumerate(classes.tolist())}
+    matched = np.array([known.get(label, len(known)) for label in own.tolist()], np.int32)
+    if (matched == len(known)).all():
+        raise ValueError(
+            f"{name} has none of the classes of y: {own[:5].tolist()} against "
+            f"{classes[:5].tolist()}."
+        )
+    return namespace(places).asarray(matched)[places]

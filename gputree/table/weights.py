@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.arrays import beside, namespace, on_card, to_host
-from gputree.backends.records import Array, Targets
+from gputree.backends.records import LEAST_WEIGHT, Array, Targets
 from gputree.table.targets import first_row, read_numbers
 
 #: Weights that are whole multiples of one unit, to this relative error, count as exactly that.
 _TOLERANCE = 2.0**-49
 #: The largest weight may be this many of those units.
 _MOST_UNITS = 2**24
-#: Smaller weights, relative to the largest, count as this: a grid's scale must stay finite.
-_LEAST_WEIGHT = 2.0**-800
 
 
 def _class_factors(class_weight: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -54,14 +52,21 @@ def _units_in_largest(shares: Array) -> int | None:
 
 
 def weigh(
-    values: Array, sample_weight: Any, class_weight: Any = None, classes: np.ndarray | None = None
-) -> tuple[Targets, float]:
-    """Return the rows of positive weight, and the weight that 1 stands for among theirs."""
-    weights = None
+    values: Array,
+    sample_weight: Any,
+    name: str,
+    class_weight: Any,
+    classes: np.ndarray | None = None,
+) -> tuple[Targets, float, np.ndarray | None]:
+    """Return the rows of positive weight, the weight that 1 stands for, and each class's factor.
+
+    Without `classes`, `class_weight` must be those factors already.
+    """
+    weights, factors = None, class_weight
     if isinstance(sample_weight, Real):
         sample_weight = np.full(len(values), sample_weight)
     if sample_weight is not None:
-        weights = read_numbers(sample_weight, "sample_weight", len(values))
+        weights = read_numbers(sample_weight, name, len(values))
     home = weights if on_card(weights) else values
     xp = namespace(home)
     with beside(home):
@@ -69,31 +74,32 @@ def weigh(
         if weights is not None:
             weights = xp.asarray(weights)
             if (row := first_row(weights < 0)) is not None:
-                raise ValueError(f"sample_weight is negative in row {row}: {float(weights[row])}.")
-            _refuse_all_zero(weights, "sample_weight")
+                raise ValueError(f"{name} is negative in row {row}: {float(weights[row])}.")
+            _refuse_all_zero(weights, name)
         if class_weight is not None and classes is not None:
             labels = values if weights is None else values[weights > 0]
-            counts = to_host(xp.bincount(labels, minlength=len(classes)))
-            factors = xp.asarray(_class_factors(class_weight, classes, counts))[values]
-            weights = factors if weights is None else weights * factors
+            factors = _class_factors(
+                class_weight, classes, to_host(xp.bincount(labels, minlength=len(classes)))
+            )
+        if factors is not None:
+            weights = xp.asarray(factors)[values] * (1.0 if weights is None else weights)
             _refuse_all_zero(weights, "class_weight")
         rows = xp.arange(len(values), dtype=np.int32)
         if weights is None:
-            return Targets(rows, values, None), 1.0
+            return Targets(rows, values, None), 1.0, factors
         if not (positive := weights > 0).all():
             rows, values, weights = rows[positive], values[positive], weights[positive]
 
         largest = float(weights.max())
-        shares = xp.maximum(weights / largest, _LEAST_WEIGHT)
+        shares = xp.maximum(weights / largest, LEAST_WEIGHT)
         units = _units_in_largest(shares)
         if units is None:
-            return Targets(rows, values, shares), largest
+            return Targets(rows, values, shares), largest, factors
         if units == 1:
-            return Targets(rows, values, None), largest
+            return Targets(rows, values, None), largest, factors
         power = 2.0 ** units.bit_length()
-        return Targets(
-            rows, values, xp.rint(shares * float(units)) / power
-        ), largest / units * power
+        exact = xp.rint(shares * float(units)) / power
+        return Targets(rows, values, exact), largest / units * power, factors
 
 
 def _refuse_all_zero(weights: Array, name: str) -> None:

@@ -1,37 +1,63 @@
 """The fitted tree."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gputree.backends.records import ROUTE
+from gputree.backends.records import ROUTE, Routes
+from gputree.backends.work import offsets
 from gputree.tree.thresholds import highest_keys
 
 #: What a leaf holds in place of children, and of a column and threshold, as in scikit-learn.
 LEAF, UNDEFINED = -1, -2
+_AT_LEAVES = {
+    **dict.fromkeys(("children_left", "children_right"), LEAF),
+    **dict.fromkeys(("feature", "threshold"), UNDEFINED),
+    **dict.fromkeys(("threshold_residual", "margin", "decrease", "n_listed"), 0),
+    **dict.fromkeys(("missing_go_to_left", "saw_missing"), False),
+}
+_AT_ALL_NODES = "subtree_end", "n_node_samples", "weighted_n_node_samples", "impurity", "value"
 
 
-@dataclass(eq=False)
+class Missing(IntEnum):
+    """Where a row goes whose value is missing, or is a level that the split does not list."""
+
+    ONE_SIDE = 0  #: CART: the side that `missing_go_to_left` names
+    NOWHERE = 1  #: ID3: the node itself answers
+    SHARED = 2  #: C4.5: down every branch, in proportion to their weights
+
+
+def by_depth(depth: np.ndarray) -> list[np.ndarray]:
+    """Return the nodes of each depth, from the root down."""
+    return np.split(np.argsort(depth, kind="stable"), np.cumsum(np.bincount(depth))[:-1])
+
+
+@dataclass(eq=False, repr=False)
 class Tree:
     """One array element per node, in depth-first order. Shared names mean as in scikit-learn."""
 
     n_features: int
-    max_depth: int
-    children_left: np.ndarray
-    children_right: np.ndarray
+    missing: Missing
+    children_left: np.ndarray  #: the first child
+    children_right: np.ndarray  #: the last child
+    subtree_end: np.ndarray  #: the first node after this one's descendants
     feature: np.ndarray
     threshold: np.ndarray  #: infinite where the split asks only whether the value is missing
     threshold_residual: np.ndarray  #: see `thresholds`
     margin: np.ndarray  #: no training value of the node lies closer to the threshold
     missing_go_to_left: np.ndarray
-    saw_missing: np.ndarray  #: whether that side was learned from missing values
+    saw_missing: np.ndarray  #: whether the node had missing values in its column
+    decrease: np.ndarray  #: the share of the root's impurity that the split removes
+    n_listed: np.ndarray  #: how many of `levels` are this node's; 0 unless it splits a category
     n_node_samples: np.ndarray
     weighted_n_node_samples: np.ndarray
     impurity: np.ndarray
-    decrease: np.ndarray  #: the share of the root's impurity that the split removes
     value: np.ndarray  #: [node_count, 1, n_classes] shares, or [node_count, 1, 1] means
-    _routes: dict[bytes, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    levels: np.ndarray  #: node by node, the levels that have a way of their own, in order
+    level_children: np.ndarray  #: the child of each
 
     @property
     def node_count(self) -> int:
@@ -39,35 +65,112 @@ class Tree:
 
     @property
     def n_leaves(self) -> int:
-        return int(np.count_nonzero(self.children_left == LEAF))
+        return self.node_count - int(self.is_split.sum())
+
+    @property
+    def max_depth(self) -> int:
+        return int(self.depth.max())
+
+    @cached_property
+    def is_split(self) -> np.ndarray:
+        return self.children_left != LEAF
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        return self.count_above(self.is_split)
+
+    @cached_property
+    def parent(self) -> np.ndarray:
+        """The root is its own."""
+        parent, splits = np.zeros(self.node_count, np.int64), np.flatnonzero(self.is_split)
+        parent[self.children_left[splits]] = parent[self.children_right[splits]] = splits
+        parent[self.level_children] = np.repeat(np.arange(self.node_count), self.n_listed)
+        return parent
+
+    @cached_property
+    def first_listed(self) -> np.ndarray:
+        return offsets(self.n_listed)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """The weight outside each node's heaviest class."""
+        return self.weighted_n_node_samples * (1 - self.value[:, 0].max(axis=1))
+
+    def listed(self, node: int) -> slice:
+        return slice(self.first_listed[node], self.first_listed[node] + self.n_listed[node])
+
+    def children(self, node: int) -> np.ndarray:
+        if self.n_listed[node] and self.missing != Missing.ONE_SIDE:
+            return self.level_children[self.listed(node)]
+        return np.array([self.children_left[node], self.children_right[node]])
+
+    def count_above(self, marked: np.ndarray) -> np.ndarray:
+        """Return how many of each node's ancestors are marked."""
+        nodes, n = np.flatnonzero(marked), self.node_count + 1
+        steps = np.bincount(nodes + 1, minlength=n) - np.bincount(
+            self.subtree_end[nodes], minlength=n
+        )
+        return np.cumsum(steps[:-1])
+
+    def over_children(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.parent[1:], values[1:], self.node_count)
+
+    def over_subtrees(self, values: np.ndarray) -> np.ndarray:
+        """Return the sum over each node and its descendants."""
+        sums = values.copy()
+        for nodes in reversed(by_depth(self.depth)[1:]):
+            np.add.at(sums, self.parent[nodes], sums[nodes])
+        return sums
+
+    def collapsed(self, leaves: np.ndarray, removed: np.ndarray | None = None) -> "Tree":
+        """Return a copy in which the nodes marked in `leaves` are leaves.
+
+        `removed` may mark more to take out: nodes with all their branches but one, which moves up.
+        """
+        gone = self.count_above(leaves & self.is_split) > 0
+        kept = ~gone if removed is None else ~gone & ~removed
+        arrays = {name: getattr(self, name)[kept] for name in (*_AT_LEAVES, *_AT_ALL_NODES)}
+        # A link to a removed node leads on to the next that is kept: the one that moved up.
+        index = np.concatenate([[0], np.cumsum(kept)])
+        for name in ("children_left", "children_right", "subtree_end"):
+            arrays[name] = index[arrays[name]]
+        for name, value in _AT_LEAVES.items():
+            arrays[name][(leaves | ~self.is_split)[kept]] = value
+        listed = np.repeat(kept & ~leaves, self.n_listed)
+        return replace(
+            self,
+            **arrays,
+            levels=self.levels[listed],
+            level_children=index[self.level_children[listed]],
+        )
 
     def tobytes(self) -> bytes:
         """Return the whole tree as bytes, for comparing or hashing."""
-        return b"".join(np.asarray(getattr(self, f.name)).tobytes() for f in fields(self) if f.init)
+        return b"".join(np.asarray(getattr(self, field.name)).tobytes() for field in fields(self))
 
     def importances(self) -> np.ndarray:
         """Return each column's share of the fall in impurity."""
-        splits = self.children_left != LEAF
         falls = np.zeros(self.n_features)
-        np.add.at(falls, self.feature[splits], self.decrease[splits])
+        np.add.at(falls, self.feature[self.is_split], self.decrease[self.is_split])
         return falls / (falls.sum() or 1.0)
 
-    def routes(self, kinds: np.ndarray) -> np.ndarray:
+    def routes(self, kinds: np.ndarray) -> Routes:
         """Return the nodes as `predict` reads them for columns of these kinds."""
-        routes = self._routes.get(kinds.tobytes())
-        if routes is None:
-            routes = np.empty(self.node_count, ROUTE)
-            leaf, own = self.children_left == LEAF, np.arange(self.node_count)
-            left = np.where(leaf, own, self.children_left)
-            right = routes["right"] = np.where(leaf, own, self.children_right)
-            columns = routes["column"] = np.where(leaf, 0, self.feature)
-            routes["key"], any_left = highest_keys(
+        made_for, nodes = vars(self).get("_routes", (None, None))
+        if made_for != kinds.tobytes():
+            nodes, own = np.empty(self.node_count, ROUTE), np.arange(self.node_count)
+            left = np.where(self.is_split, self.children_left, own)
+            right = nodes["right"] = np.where(self.is_split, self.children_right, own)
+            columns = nodes["column"] = np.where(self.is_split, self.feature, 0)
+            nodes["key"], any_left = highest_keys(
                 self.threshold, self.threshold_residual, kinds[columns]
             )
-            routes["left"] = np.where(any_left, left, right)
-            routes["missing"] = np.where(self.missing_go_to_left, left, right)
-            self._routes = {kinds.tobytes(): routes}
-        return routes
+            nodes["left"] = np.where(any_left, left, right)
+            one_side = self.missing == Missing.ONE_SIDE
+            nodes["missing"] = np.where(self.missing_go_to_left, left, right) if one_side else own
+            nodes["set_start"], nodes["set_size"] = self.first_listed, self.n_listed
+            vars(self)["_routes"] = kinds.tobytes(), nodes
+        return Routes(nodes, self.levels, self.level_children)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_routes": {}}
+        return {field.name: getattr(self, field.name) for field in fields(self)}

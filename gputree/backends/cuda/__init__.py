@@ -2,18 +2,25 @@
 
 from gputree.backends.cuda.card import activate, tuning
 from gputree.backends.cuda.encode import encode, sample_keys
+from gputree.backends.cuda.entries import enlarge, enter
+from gputree.backends.cuda.fan_out import fan_out
 from gputree.backends.cuda.gather import gather
 from gputree.backends.cuda.histogram import histogram, new_pool
 from gputree.backends.cuda.partition import partition
 from gputree.backends.cuda.predict import predict
 from gputree.backends.cuda.scan_bins import scan_bins
+from gputree.backends.cuda.scan_levels import scan_levels
 from gputree.backends.cuda.scan_rows import scan_rows
 from gputree.backends.cuda.scan_small import scan_small
 from gputree.backends.cuda.summarise import summarise
+from gputree.backends.cuda.tally import tally
 
 __all__ = [
     "activate",
     "encode",
+    "enlarge",
+    "enter",
+    "fan_out",
     "gather",
     "histogram",
     "new_pool",
@@ -21,8 +28,10 @@ __all__ = [
     "predict",
     "sample_keys",
     "scan_bins",
+    "scan_levels",
     "scan_rows",
     "scan_small",
     "summarise",
+    "tally",
     "tuning",
 ]

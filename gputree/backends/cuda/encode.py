@@ -3,13 +3,12 @@
 import cupy as cp
 import numpy as np
 
-from gputree.backends import sources
 from gputree.backends.arrays import to_host
-from gputree.backends.cuda.entries import Entries
+from gputree.backends.cuda.entries import OnCard
 from gputree.backends.cuda.launch import blocks, i32, i64, kernel
 from gputree.backends.cuda.transfer import raw_arguments, send, upload
 from gputree.backends.numpy.encode import sample_keys as sample_host_keys
-from gputree.backends.records import Array, Bins, Objective, Table, Targets
+from gputree.backends.records import Array, Bins, Coded, Table
 
 #: Codes are stored and loaded this many at a time.
 WORD = 16
@@ -28,38 +27,17 @@ def sample_keys(table: Table, rows: Array) -> Array:
     return keys
 
 
-def _doubled(values: Array) -> Array:
-    buffer = cp.empty(2 * len(values), values.dtype)
-    if isinstance(values, np.ndarray):  # `asarray` would pin a whole copy, and CuPy keep that.
-        buffer[: len(values)].set(np.ascontiguousarray(values))
-    else:
-        buffer[: len(values)] = values
-    return buffer
-
-
-def encode(
-    context: None, table: Table, targets: Targets, bins: Bins, objective: Objective, scratch: int
-) -> Entries:
-    (n_rows, n_cols), on_host = table.values.shape, isinstance(table.values, np.ndarray)
-    values = cp.empty((n_rows, n_cols), table.values.dtype) if on_host else table.values
+def encode(context: None, table: Table, bins: Bins, scratch: int) -> Coded:
+    n_rows, on_host = len(table.values), isinstance(table.values, np.ndarray)
+    values = cp.empty(table.values.shape, table.values.dtype) if on_host else table.values
     raw, edges = raw_arguments(values, table.kinds), send(bins.edges)
-    n_words = -(-n_cols // WORD)
+    n_words = -(-len(bins.edges) // WORD)
     codes = cp.empty((n_rows, n_words * WORD), np.uint8)
     for span in upload(table.values, values) if on_host else [slice(0, n_rows)]:
         (n_blocks,) = blocks(span.stop - span.start, BLOCK_ROWS)
         rows = i64(span.start), i64(span.stop), i64(BLOCK_ROWS)
         args = *raw, edges, *map(i32, bins.edges.shape), *rows, codes
-        kernel("encode", "encode")((n_blocks * n_words,), (THREADS,), args)
-    return Entries(
-        raw=raw,
-        narrow=values.itemsize <= 4,
-        codes=codes,
-        rows=_doubled(targets.rows),
-        targets=_doubled(targets.values),
-        weights=cp.empty(1, np.float64) if targets.weights is None else _doubled(targets.weights),
-        edges=edges,
-        divisible=cp.asarray(bins.divisible),
-        bins=bins,
-        objective=objective,
-        options=sources.options(objective.criterion, targets.weights is not None),
-    )
+        if n_words:
+            kernel("encode", "encode")((n_blocks * n_words,), (THREADS,), args)
+    on_card = OnCard(raw, values.itemsize <= 4, codes, edges, cp.asarray(bins.divisible))
+    return Coded(table, bins, on_card)

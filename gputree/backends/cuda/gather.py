@@ -23,6 +23,12 @@ class Gathered(NamedTuple):
     marks: Marks
 
 
+def sort_order(groups: Array, keys: Array) -> Array:
+    """Return the order by group, then key, then place: CuPy's sorts are stable radix sorts."""
+    order = cp.argsort(keys)
+    return order[cp.argsort(groups[order])]
+
+
 def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:
     total, on_card = int(pairs["size"].sum()), send(pairs)
     pieces, bounds = pair_pieces(batch.nodes, pairs, PIECE_SIZE)
@@ -32,11 +38,14 @@ def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) ->
     kernel("gather", "gather")(
         (len(pieces),),
         (block_size(pieces["size"].mean() / 2, 256),),
-        (*entries.raw, *entries.coded, *lists, entries.shape[0], i32(entries.narrow), *results),
+        (
+            *entries.table.raw,
+            *entries.coded,
+            *lists,
+            entries.shape[0],
+            i32(entries.table.narrow),
+            *results,
+        ),
     )
-    if entries.narrow:
-        order = cp.argsort(groups)
-    else:
-        order = cp.argsort(keys)
-        order = order[cp.argsort(groups[order])]  # CuPy's sorts are stable.
+    order = cp.argsort(groups) if entries.table.narrow else sort_order(groups, keys)
     return Gathered(order, found, keys, on_card, doubts.marks)

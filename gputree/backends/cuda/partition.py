@@ -12,10 +12,12 @@ from gputree.backends.work import blank_sides, cut_pieces
 PER_THREAD = 8
 
 
-def partition(entries: Entries, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+def partition(
+    entries: Entries, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
     threads = block_size(nodes["size"].mean() / PER_THREAD, 256)
     pieces, sides = cut_pieces(nodes, PER_THREAD * threads), send(blank_sides(len(nodes)))
     buffers = *entries.coded, entries.targets, entries.weights, i64(len(entries.rows) // 2)
-    args = *entries.raw, *buffers, send(nodes), send(cuts), send(pieces), sides
+    args = *entries.table.raw, *buffers, send(nodes), send(cuts), send(levels), send(pieces), sides
     entries.kernel("partition")((len(pieces),), (threads,), args)
     return fetch(sides, SIDES)

@@ -3,9 +3,9 @@
 import cupy as cp
 import numpy as np
 
-from gputree.backends.cuda.launch import blocks, i64, kernel
+from gputree.backends.cuda.launch import blocks, i32, i64, kernel
 from gputree.backends.cuda.transfer import raw_arguments, send, upload
-from gputree.backends.records import Array, Table
+from gputree.backends.records import Array, Routes, Starts, Table
 from gputree.backends.work import slices
 
 THREADS = 256
@@ -13,21 +13,31 @@ THREADS = 256
 HOST_BLOCK_BYTES = 256 << 20
 
 
-def _leaves(values: Array, kinds: np.ndarray, routes: Array) -> Array:
-    leaves = cp.empty(len(values), np.int64)
-    args = *raw_arguments(values, kinds), routes, i64(len(values)), leaves
-    kernel("predict", "predict")(blocks(len(values), THREADS), (THREADS,), args)
-    return leaves
+def _ends(values: Array, kinds: np.ndarray, routes: list[Array], starts: Starts | None) -> Array:
+    ends = cp.empty(len(values), np.int64) if starts is None else send(starts.nodes)
+    rows = cp.empty(1, np.int64) if starts is None else send(starts.rows)
+    args = (
+        *raw_arguments(values, kinds),
+        *routes,
+        rows,
+        i32(starts is not None),
+        i64(len(ends)),
+        ends,
+    )
+    kernel("predict", "predict")(blocks(len(ends), THREADS), (THREADS,), args)
+    return ends
 
 
-def predict(context: None, table: Table, routes: np.ndarray) -> Array:
-    on_card = send(routes)
+def predict(context: None, table: Table, routes: Routes, starts: Starts | None) -> Array:
+    on_card = list(map(send, routes))
     if not isinstance(table.values, np.ndarray):
-        return _leaves(table.values, table.kinds, on_card)
-    leaves = np.empty(len(table.values), np.int64)
-    for span in slices(len(leaves), HOST_BLOCK_BYTES // table.values[0].nbytes):
-        values = cp.empty(table.values[span].shape, table.values.dtype)
-        for _ in upload(table.values[span], values):
+        return _ends(table.values, table.kinds, on_card, starts)
+    ends = np.empty(len(table.values if starts is None else starts.rows), np.int64)
+    for span in slices(len(ends), HOST_BLOCK_BYTES // table.values[0].nbytes):
+        block = table.values[span if starts is None else starts.rows[span]]
+        values = cp.empty(block.shape, block.dtype)
+        for _ in upload(block, values):
             pass
-        leaves[span] = _leaves(values, table.kinds, on_card).get()
-    return leaves
+        own = starts and Starts(np.arange(len(block)), starts.nodes[span])
+        ends[span] = _ends(values, table.kinds, on_card, own).get()
+    return ends

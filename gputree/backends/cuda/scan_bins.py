@@ -29,11 +29,11 @@ def scan_bins(entries: Entries, pool: Array, batch: Batch) -> tuple[np.ndarray, 
         launch_warps(entries.kernel("scan_bins", name), n_warps, pool, nodes, *args)
 
     launch("score_edges", bests.size, totals, allowed, *shape, min_rows, bests)
-    launch("pick_edges", n_nodes, entries.edges, bests, *shape, cuts)
+    launch("pick_edges", n_nodes, entries.table.edges, bests, *shape, cuts)
     if not entries.bins.exact:
         return fetch(cuts, CUT), Doubts(np.zeros(allowed.shape, np.int32), None)
     bits = cp.empty((n_nodes, n_cols, (MAX_BINS + 1) // 32), np.uint32)
     sizes = cp.empty(allowed.shape, np.int32)
-    given = totals, allowed, entries.divisible, cuts
+    given = totals, allowed, entries.table.divisible, cuts
     launch("bound_bins", bests.size, *given, *shape, min_rows, bits, sizes)
     return fetch(cuts, CUT), Doubts(sizes.get(), Marks(bits, nodes, totals))

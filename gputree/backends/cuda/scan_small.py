@@ -11,7 +11,13 @@ from gputree.backends.records import CUT, Batch
 def scan_small(entries: Entries, batch: Batch) -> np.ndarray:
     n_nodes, n_cols = batch.allowed.shape
     cuts = empty_records(n_nodes, CUT)
-    table = *entries.raw, *entries.coded, entries.targets, entries.weights, entries.edges
+    table = (
+        *entries.table.raw,
+        *entries.coded,
+        entries.targets,
+        entries.weights,
+        entries.table.edges,
+    )
     rules = i64(entries.objective.min_rows), i32(entries.bins.exact)
     entries.kernel("scan_small")(
         (n_nodes,),

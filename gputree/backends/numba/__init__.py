@@ -1,14 +1,18 @@
 """The stages compiled by Numba, run without the GIL on a pool of threads."""
 
 from gputree.backends.numba.encode import encode
+from gputree.backends.numba.entries import enlarge, enter
+from gputree.backends.numba.fan_out import fan_out
 from gputree.backends.numba.gather import gather
 from gputree.backends.numba.histogram import histogram, new_pool
 from gputree.backends.numba.partition import partition
 from gputree.backends.numba.predict import predict
 from gputree.backends.numba.scan_bins import scan_bins
+from gputree.backends.numba.scan_levels import scan_levels
 from gputree.backends.numba.scan_rows import scan_rows
 from gputree.backends.numba.scan_small import scan_small
 from gputree.backends.numba.summarise import summarise
+from gputree.backends.numba.tally import tally
 from gputree.backends.numba.threads import activate
 from gputree.backends.numpy.encode import sample_keys
 from gputree.backends.protocol import Tuning
@@ -17,6 +21,9 @@ from gputree.backends.records import Objective
 __all__ = [
     "activate",
     "encode",
+    "enlarge",
+    "enter",
+    "fan_out",
     "gather",
     "histogram",
     "new_pool",
@@ -24,9 +31,11 @@ __all__ = [
     "predict",
     "sample_keys",
     "scan_bins",
+    "scan_levels",
     "scan_rows",
     "scan_small",
     "summarise",
+    "tally",
     "tuning",
 ]
 

@@ -10,19 +10,19 @@ import numpy as np
 
 from gputree.backends.keys import F32, F64, MAX_KEY, to_floats
 from gputree.backends.numba.compiling import at, inline, kernel, load, signed
-from gputree.backends.numba.entries import TILE, Data, Entries, aligned, layout_of
-from gputree.backends.numba.keys import is_missing, key_at, raw_of
+from gputree.backends.numba.entries import TILE
+from gputree.backends.numba.keys import Raw, is_missing, key_at, raw_of
 from gputree.backends.numba.threads import Threads
-from gputree.backends.records import MISSING_CODE, Bins, Objective, Table, Targets
+from gputree.backends.records import MISSING_CODE, Bins, Coded, Table
 
 #: Enough that a cell rarely holds two edges of a bell-shaped column.
 CELLS = 2048
 #: Entries are moved in words of this many bytes.
 WORD = 16
-_BLOCK = 8 * TILE
 
 
 class _Guide(NamedTuple):
+    edges: np.ndarray
     origins: np.ndarray  #: [n_cols]: the value at which cell 0 starts
     scales: np.ndarray  #: [n_cols]: cells per unit of value
     codes: np.ndarray  #: [n_cols, CELLS + 1]: the lowest code of each cell, then the highest of all
@@ -57,20 +57,19 @@ def _guide(bins: Bins, kinds: np.ndarray) -> _Guide:
         scales = (CELLS - 2) / (values.max(axis=1, where=finite, initial=-np.inf) - low)
     usable = np.isfinite(scales) & (scales > 0)
     codes = np.empty((len(kinds), CELLS + 1), np.uint8)
-    guide = _Guide(np.where(usable, low, 0.0), np.where(usable, scales, 1.0), codes)
+    guide = _Guide(bins.edges, np.where(usable, low, 0.0), np.where(usable, scales, 1.0), codes)
     _fill_guide(np.ascontiguousarray(values), guide)
     return guide
 
 
 @inline
 def _encode_column(
-    data: Data, guide: _Guide, start: int, stop: int, column: int, kind: int
+    raw: Raw, guide: _Guide, codes: np.ndarray, start: int, stop: int, column: int, kind: int
 ) -> None:
-    raw, edges, lowest = data.raw, data.edges[column], guide.codes[column]
+    edges, lowest = guide.edges[column], guide.codes[column]
     origin, scale = guide.origins[column], guide.scales[column]
-    base = raw.address + column * raw.column_stride
-    for entry in range(start, stop):
-        address = base + data.rows[at(entry)] * raw.row_stride
+    for row in range(start, stop):
+        address = raw.address + column * raw.column_stride + row * raw.row_stride
         key = key_at(address, kind)
         if kind == F32:
             value = np.float64(load(address, np.float32))
@@ -85,51 +84,27 @@ def _encode_column(
                 middle = (code + highest) >> 1
                 above = key > edges[at(middle)]
                 code, highest = (middle + 1, highest) if above else (code, middle)
-        data.codes[at(entry * data.stride + column)] = (
-            MISSING_CODE if is_missing(key, kind) else code
-        )
+        codes[at(row), at(column)] = MISSING_CODE if is_missing(key, kind) else code
 
 
 @kernel
-def _encode(data: Data, guide: _Guide, start: int, stop: int) -> None:
+def _encode(raw: Raw, guide: _Guide, codes: np.ndarray, start: int, stop: int) -> None:
     for first in range(start, stop, TILE):
         last = min(first + TILE, stop)
-        for column, kind in enumerate(data.raw.kinds):
+        for column, kind in enumerate(raw.kinds):
             # A constant kind lets the compiler drop the other types' branches.
             if kind == F32:
-                _encode_column(data, guide, first, last, column, F32)
+                _encode_column(raw, guide, codes, first, last, column, F32)
             else:
-                _encode_column(data, guide, first, last, column, kind)
+                _encode_column(raw, guide, codes, first, last, column, kind)
 
 
-def _doubled(values: np.ndarray) -> np.ndarray:
-    buffer = np.empty(2 * len(values), values.dtype)
-    buffer[: len(values)] = values
-    return buffer
-
-
-def encode(
-    context: Threads, table: Table, targets: Targets, bins: Bins, objective: Objective, scratch: int
-) -> Entries:
-    n, stride = len(targets.rows), -(-len(table.kinds) // WORD) * WORD
-    data = Data(
-        codes=aligned(2 * n * stride, np.uint8),
-        rows=_doubled(targets.rows),
-        targets=_doubled(targets.values),
-        weights=np.empty(0) if targets.weights is None else _doubled(targets.weights),
-        stride=stride,
-        raw=raw_of(table),
-        edges=bins.edges,
-        divisible=bins.divisible,
-        exact=bins.exact,
-        criterion=objective.criterion,
-        classes=objective.n_classes,
-        min_rows=objective.min_rows,
-        layout=layout_of(objective),
-    )
-    guide = _guide(bins, table.kinds)
-    context.run(
-        lambda span: _encode(data, guide, span.start * _BLOCK, min(span.stop * _BLOCK, n)),
-        np.full(-(-n // _BLOCK), 3 * _BLOCK * len(table.kinds)),
-    )
-    return Entries(data, table, bins, objective, context, scratch // context.count)
+def encode(context: Threads, table: Table, bins: Bins, scratch: int) -> Coded:
+    n_rows, n_cols = len(table.values), len(bins.edges)
+    codes = np.empty((n_rows, -(-n_cols // WORD) * WORD), np.uint8)
+    if n_cols:
+        raw, guide = raw_of(table), _guide(bins, table.kinds)
+        context.over_range(
+            lambda s: _encode(raw, guide, codes, s.start, s.stop), n_rows, 3 * n_cols
+        )
+    return Coded(table, bins, codes)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.numba.compiling import add_vector, at, inline
-from gputree.backends.numba.keys import Raw
+from gputree.backends.numba.keys import Raw, raw_of
 from gputree.backends.numba.threads import Threads
-from gputree.backends.records import Bins, Objective, Table
+from gputree.backends.records import Bins, Coded, Objective, Table, Targets
+from gputree.backends.work import lengthened
 
 #: Entries in a piece of work.
 PIECE_SIZE = 1 << 15
@@ -47,10 +48,50 @@ class Entries(NamedTuple):
     scratch: int  #: bytes for each thread
 
 
-def layout_of(objective: Objective) -> Any:
+def _layout_of(objective: Objective) -> Any:
     if objective.counted:
         return np.int8(0) if objective.n_classes == 2 else np.int32(0)
     return np.int64(0) if objective.n_classes else np.float64(0)
+
+
+def enter(
+    context: Threads, coded: Coded, targets: Targets, objective: Objective, scratch: int
+) -> Entries:
+    n, stride = len(targets.rows), coded.codes.shape[1]
+    codes = aligned(2 * n * stride, np.uint8)
+    records = codes.reshape(2 * n, stride)
+
+    def copy(part: slice) -> None:
+        coded.codes.take(targets.rows[part], axis=0, out=records[part], mode="clip")
+
+    if stride:
+        context.over_range(copy, n, stride / 4)
+    data = Data(
+        codes=codes,
+        rows=targets.rows,
+        targets=targets.values,
+        weights=np.empty(0) if targets.weights is None else targets.weights,
+        stride=stride,
+        raw=raw_of(coded.table),
+        edges=coded.bins.edges,
+        divisible=coded.bins.divisible,
+        exact=coded.bins.exact,
+        criterion=objective.criterion,
+        classes=objective.n_classes,
+        min_rows=objective.min_rows,
+        layout=_layout_of(objective),
+    )
+    entries = Entries(data, coded.table, coded.bins, objective, context, scratch // context.count)
+    return enlarge(entries, 2 * n)
+
+
+def enlarge(entries: Entries, capacity: int) -> Entries:
+    data = entries.data._replace(
+        rows=lengthened(entries.data.rows, capacity),
+        targets=lengthened(entries.data.targets, capacity),
+        weights=lengthened(entries.data.weights, capacity * entries.objective.weighted),
+    )
+    return entries._replace(data=data)
 
 
 @inline

@@ -4,7 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.keys import F32, F64, I8, I16, I32, I64, MIN_KEY, MISSING_KEY, U8, U16, U32
+from gputree.backends.keys import (
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    MIN_KEY,
+    MISSING_KEY,
+    N64,
+    U8,
+    U16,
+    U32,
+)
 from gputree.backends.numba.compiling import at, inline, load, signed
 from gputree.backends.records import Table
 
@@ -39,7 +52,7 @@ def key_at(address: int, kind: int) -> int:
     if kind == F64:
         bits = load(address, np.int64)
         return _float_key(bits, bits & MISSING_KEY, _INF64)
-    if kind == I64:
+    if (kind == I64) | (kind == N64):
         return load(address, np.int64)
     if kind == I32:
         return load(address, np.int32)
@@ -64,4 +77,14 @@ def read_key(raw: Raw, row: int, column: int) -> int:
 
 @inline
 def is_missing(key: int, kind: int) -> bool:
-    return (key == MISSING_KEY) & (kind <= F64)
+    return (key == MISSING_KEY) & (kind <= N64)
+
+
+@inline
+def find(keys: np.ndarray, start: int, size: int, wanted: int) -> int:
+    """Return the first place not below `wanted` in a sorted stretch of `keys`, else its last."""
+    while size > 1:
+        half = size >> 1
+        start += half * (keys[at(start + half - 1)] < wanted)
+        size -= half
+    return start

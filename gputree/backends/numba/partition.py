@@ -14,7 +14,7 @@ from gputree.backends.numba.compiling import (
 )
 from gputree.backends.numba.encode import WORD
 from gputree.backends.numba.entries import PIECE_SIZE, TILE, Data, Entries, is_counted
-from gputree.backends.numba.keys import read_key
+from gputree.backends.numba.keys import find, read_key
 from gputree.backends.records import MISSING_CODE, SIDES
 from gputree.backends.work import blank_sides, cut_pieces
 
@@ -27,6 +27,7 @@ def _partition(
     data: Data,
     nodes: np.ndarray,
     cuts: np.ndarray,
+    levels: np.ndarray,
     pieces: np.ndarray,
     sides: np.ndarray,
     goes_left: np.ndarray,
@@ -51,7 +52,10 @@ def _partition(
                 n_unsure += (first <= code) & (code <= last)
             for index in unsure[:n_unsure]:
                 key = read_key(data.raw, data.rows[at(start + index)], column)
-                goes_left[at(index)] = left = signed(key <= cut.key)
+                left = signed(key <= cut.key)
+                if cut.set_size:
+                    left = signed(levels[at(find(levels, cut.set_start, cut.set_size, key))] == key)
+                goes_left[at(index)] = left
                 n_left += left
                 low, high = max(low, key if left else MIN_KEY), min(high, MAX_KEY if left else key)
 
@@ -73,12 +77,20 @@ def _partition(
         atomic_min(sides, side + _HIGH, high)
 
 
-def partition(entries: Entries, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+def partition(
+    entries: Entries, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
     data, sides, pieces = entries.data, blank_sides(len(nodes)), cut_pieces(nodes, PIECE_SIZE)
 
     def task(span: slice) -> None:
         _partition(
-            data, nodes, cuts, pieces[span], sides.view(np.int64), *np.empty((2, TILE), np.int64)
+            data,
+            nodes,
+            cuts,
+            levels,
+            pieces[span],
+            sides.view(np.int64),
+            *np.empty((2, TILE), np.int64),
         )
 
     entries.threads.run(task, pieces["size"] * (2 + data.stride // 8) + 100)

@@ -50,13 +50,17 @@ def xlog2x(data: Data, weight: int) -> float:
 
 
 @inline
+def admissible(data: Data, node: Any, left: Left) -> bool:
+    return (min(left.rows, node.size - left.rows) >= data.min_rows) & (
+        min(left.weight, node.weight - left.weight) >= node.min_weight
+    )
+
+
+@inline
 def score(data: Data, node: Any, totals: np.ndarray, terms: int, left: Left) -> int:
-    weight, other = left.weight, node.weight - left.weight
-    if (
-        min(left.rows, node.size - left.rows) < data.min_rows
-        or min(weight, other) < node.min_weight
-    ):
+    if not admissible(data, node, left):
         return NO_CUT
+    weight, other = left.weight, node.weight - left.weight
     if data.criterion == ENTROPY:
         on_left, on_right = 0.0, 0.0
         for k in range(terms):

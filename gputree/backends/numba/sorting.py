@@ -45,7 +45,7 @@ def _bucket(keys: np.ndarray, entries: np.ndarray, spare: np.ndarray, ends: np.n
 
 @inline
 def sort(keys: np.ndarray, entries: np.ndarray, spare: np.ndarray, work: np.ndarray) -> None:
-    """Sort in place. `spare` is [len(keys), 2] int64, and `work` has `work_size` int64s."""
+    """Sort in place, stably. `spare` is [len(keys), 2] int64, and `work` has `work_size` int64s."""
     stack, ends = work, work[2 * (len(keys) // _SHORT + 1) :]
     stack[0], stack[1] = 0, len(keys)
     top = 2 if len(keys) > _SHORT else 0

@@ -18,6 +18,7 @@ from gputree.backends.work import spans
 _LEAST_TASK, _MOST_TASK = 1.5e5, 3e7
 #: Tasks per thread, so that a misjudged one does not leave the others idle for long.
 _TASKS_EACH = 4
+_BLOCK = 2048
 
 
 class Threads:
@@ -44,6 +45,13 @@ class Threads:
         work()
         for other in others:
             other.result()
+
+    def over_range(self, task: Callable[[slice], None], count: int, cost: float) -> None:
+        """As `run`, for `count` items of one cost."""
+        self.run(
+            lambda span: task(slice(span.start * _BLOCK, min(span.stop * _BLOCK, count))),
+            np.full(-(-count // _BLOCK), cost * _BLOCK),
+        )
 
 
 @contextmanager

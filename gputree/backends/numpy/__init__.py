@@ -3,20 +3,27 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from gputree.backends.numpy.encode import encode, sample_keys
+from gputree.backends.numpy.entries import enlarge, enter
+from gputree.backends.numpy.fan_out import fan_out
 from gputree.backends.numpy.gather import gather
 from gputree.backends.numpy.histogram import histogram, new_pool
 from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.predict import predict
 from gputree.backends.numpy.scan_bins import scan_bins
+from gputree.backends.numpy.scan_levels import scan_levels
 from gputree.backends.numpy.scan_rows import scan_rows
 from gputree.backends.numpy.scan_small import scan_small
 from gputree.backends.numpy.summarise import summarise
+from gputree.backends.numpy.tally import tally
 from gputree.backends.protocol import Device, Tuning
 from gputree.backends.records import Objective
 
 __all__ = [
     "activate",
     "encode",
+    "enlarge",
+    "enter",
+    "fan_out",
     "gather",
     "histogram",
     "new_pool",
@@ -24,9 +31,11 @@ __all__ = [
     "predict",
     "sample_keys",
     "scan_bins",
+    "scan_levels",
     "scan_rows",
     "scan_small",
     "summarise",
+    "tally",
     "tuning",
 ]
 

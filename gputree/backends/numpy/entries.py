@@ -5,8 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.records import Bins, Objective, Table
-from gputree.backends.work import cut_pieces, ranges, spans
+from gputree.backends.records import Bins, Coded, Objective, Table, Targets
+from gputree.backends.work import cut_pieces, lengthened, ranges, spans
+
+#: No stage has more than this many bytes of temporary arrays per element of a chunk.
+BYTES_PER_ELEMENT = 256
+#: Longer temporary arrays fall out of the cache.
+MAX_CHUNK = 1 << 16
 
 #: (statistic, amount) pairs, each per entry or the same for all.
 Addends = list[tuple[np.ndarray | int, np.ndarray | int]]
@@ -17,16 +22,44 @@ class Entries(NamedTuple):
     bins: Bins
     objective: Objective
     codes: np.ndarray  #: [n_cols, n_rows] uint8, by row
-    targets: np.ndarray  #: [n_rows], by row
-    weights: np.ndarray | None  #: [n_rows], by row
-    rows: np.ndarray  #: [2 * n_entries] int32: the buffer of entries
+    rows: np.ndarray  #: int32; this and the next two are the buffer of entries
+    targets: np.ndarray
+    weights: np.ndarray | None
     chunk: int  #: elements in a temporary array
+
+
+def chunk_size(scratch: int) -> int:
+    return min(MAX_CHUNK, scratch // BYTES_PER_ELEMENT)
+
+
+def enter(
+    context: None, coded: Coded, targets: Targets, objective: Objective, scratch: int
+) -> Entries:
+    entries = Entries(
+        coded.table, coded.bins, objective, coded.codes, *targets, chunk_size(scratch)
+    )
+    return enlarge(entries, 2 * len(targets.rows))
+
+
+def enlarge(entries: Entries, capacity: int) -> Entries:
+    return entries._replace(
+        rows=lengthened(entries.rows, capacity),
+        targets=lengthened(entries.targets, capacity),
+        weights=None if entries.weights is None else lengthened(entries.weights, capacity),
+    )
+
+
+def copy_entries(entries: Entries, to: np.ndarray, places: np.ndarray) -> None:
+    for buffer in (entries.rows, entries.targets, entries.weights):
+        if buffer is not None:
+            buffer[to] = buffer.take(places)
 
 
 class Chunk(NamedTuple):
     """Entries of several nodes, or a part of one. No node has two pieces here."""
 
     pieces: np.ndarray
+    places: np.ndarray
     rows: np.ndarray
 
     def spread(self, per_node: np.ndarray) -> np.ndarray:
@@ -38,21 +71,22 @@ def chunks(entries: Entries, nodes: np.ndarray) -> Iterator[Chunk]:
     pieces = cut_pieces(nodes, entries.chunk)
     for span in spans(pieces["size"], entries.chunk):
         some = pieces[span]
-        yield Chunk(some, entries.rows.take(ranges(some["start"], some["size"])).astype(np.intp))
+        places = ranges(some["start"], some["size"])
+        yield Chunk(some, places, entries.rows.take(places).astype(np.intp))
 
 
-def addends(entries: Entries, rows: np.ndarray, nodes: np.ndarray, runs: np.ndarray) -> Addends:
-    """Return what `rows` add to the sums. They come in `runs` of one node each."""
+def addends(entries: Entries, places: np.ndarray, nodes: np.ndarray, runs: np.ndarray) -> Addends:
+    """Return what the entries at `places` add to the sums. They come in `runs` of one node each."""
 
     def grid(field: str) -> np.ndarray:
         return np.repeat(nodes[field][runs["node"]], runs["size"])
 
-    objective, targets = entries.objective, entries.targets.take(rows)
+    objective, targets = entries.objective, entries.targets.take(places)
     if objective.counted:
         return [(targets, 1)]
     weight = grid("weight_scale")
     if entries.weights is not None:
-        weight = np.maximum(np.rint(entries.weights.take(rows) * weight), 1.0)
+        weight = np.maximum(np.rint(entries.weights.take(places) * weight), 1.0)
     whole = weight.astype(np.int64)
     last: Addends = [(objective.n_stats - 2, whole), (objective.n_stats - 1, 1)]
     if objective.n_classes:

@@ -12,7 +12,7 @@ from gputree.backends.records import Batch, Doubts
 class Gathered(NamedTuple):
     """Entries by pair, then by key."""
 
-    rows: np.ndarray
+    places: np.ndarray
     keys: np.ndarray
 
 
@@ -29,7 +29,7 @@ def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) ->
     pair_of = np.full((len(batch.nodes), n_cols), -1)
     pair_of[pairs["node"], pairs["column"]] = np.arange(len(pairs))
     owners = np.unique(pairs["node"])
-    found_rows, found_pairs = [], []
+    found_places, found_pairs = [], []
     for chunk in chunks(entries, batch.nodes.take(owners)):
         nodes, sizes = owners[chunk.pieces["node"]], chunk.pieces["size"]
         node_of = chunk.spread(owners)
@@ -40,9 +40,9 @@ def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) ->
             rows, cells = chunk.rows[some], first_cells[some]
             marks = doubts.marks.reshape(-1)[column * n_codes :]
             hits = np.flatnonzero(marks.take(cells + entries.codes[column].take(rows)))
-            found_rows.append(rows[hits])
+            found_places.append(chunk.places[some][hits])
             found_pairs.append(pair_of[cells[hits] // (n_cols * n_codes), column])
-    rows, groups = np.concatenate(found_rows), np.concatenate(found_pairs)
-    keys = read_keys(entries.table, rows, pairs["column"][groups])
+    places, groups = np.concatenate(found_places), np.concatenate(found_pairs)
+    keys = read_keys(entries.table, entries.rows[places], pairs["column"][groups])
     order = sort_order(groups, keys)
-    return Gathered(rows.take(order), keys.take(order))
+    return Gathered(places.take(order), keys.take(order))

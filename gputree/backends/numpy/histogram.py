@@ -19,7 +19,7 @@ def histogram(entries: Entries, pool: np.ndarray, nodes: np.ndarray, parents: np
         sums = np.zeros((n_cols, len(some), n_stats, n_codes), pool.dtype)
         for chunk in chunks(entries, some):
             first_stats = chunk.spread(np.arange(len(some)) * n_stats)
-            parts = addends(entries, chunk.rows, some, chunk.pieces)
+            parts = addends(entries, chunk.places, some, chunk.pieces)
             cells = [((first_stats + stat) * n_codes, amount) for stat, amount in parts]
             for column in range(n_cols):
                 codes = entries.codes[column].take(chunk.rows)

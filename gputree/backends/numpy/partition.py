@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from gputree.backends.keys import read_keys
-from gputree.backends.numpy.entries import Entries, chunks
+from gputree.backends.keys import find, read_keys
+from gputree.backends.numpy.entries import Entries, chunks, copy_entries
 from gputree.backends.records import MISSING_CODE
 from gputree.backends.work import blank_sides, offsets, ranges
 
 
-def partition(entries: Entries, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+def partition(
+    entries: Entries, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
     sides = blank_sides(len(nodes))
     fronts = (nodes["start"] + len(entries.rows) // 2) % len(entries.rows)
     backs = fronts + nodes["size"]
@@ -23,7 +25,11 @@ def partition(entries: Entries, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarr
         unsure = np.flatnonzero(~left & (codes <= chunk.spread(cuts["last"].astype(np.int16))))
         node = owners[starts.searchsorted(unsure, "right") - 1]
         keys = read_keys(entries.table, chunk.rows[unsure], cuts["column"][node])
-        left[unsure] = low = keys <= cuts["key"][node]
+        low = keys <= cuts["key"][node]
+        named = np.flatnonzero(cuts["set_size"][node])
+        stretches = cuts["set_start"][node[named]], cuts["set_size"][node[named]]
+        low[named] = levels[find(levels, *stretches, keys[named])] == keys[named]
+        left[unsure] = low
         np.maximum.at(sides["low"], node[low], keys[low])
         np.minimum.at(sides["high"], node[~low], keys[~low])
 
@@ -37,6 +43,6 @@ def partition(entries: Entries, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarr
         sides["n_left"][owners] += n_left
         sides["n_right"][owners] += sizes - n_left
         rights = ranges(backs[owners] - sides["n_right"][owners], sizes - n_left)
-        entries.rows[lefts] = chunk.rows.compress(left)
-        entries.rows[rights] = chunk.rows.compress(~left)
+        copy_entries(entries, lefts, chunk.places.compress(left))
+        copy_entries(entries, rights, chunk.places.compress(~left))
     return sides

@@ -2,22 +2,30 @@
 
 import numpy as np
 
-from gputree.backends.keys import is_missing, read_keys
-from gputree.backends.numpy.encode import MAX_CHUNK
-from gputree.backends.records import Table
+from gputree.backends.keys import find, is_missing, read_keys
+from gputree.backends.numpy.entries import MAX_CHUNK
+from gputree.backends.records import Routes, Starts, Table
 from gputree.backends.work import slices
 
 
-def predict(context: None, table: Table, routes: np.ndarray) -> np.ndarray:
-    leaves = np.zeros(len(table.values), np.int64)
-    for span in slices(len(leaves), MAX_CHUNK):
-        rows = np.arange(span.start, span.stop)
-        while len(rows):
-            here = leaves[rows]
-            route = routes.take(here)
-            keys = read_keys(table, rows, route["column"])
+def predict(context: None, table: Table, routes: Routes, starts: Starts | None) -> np.ndarray:
+    ends = np.zeros(len(table.values), np.int64) if starts is None else starts.nodes.copy()
+    for span in slices(len(ends), MAX_CHUNK):
+        moving = np.arange(span.start, span.stop)
+        while len(moving):
+            here = ends[moving]
+            route = routes.nodes.take(here)
+            keys = read_keys(
+                table, moving if starts is None else starts.rows[moving], route["column"]
+            )
             child = np.where(keys <= route["key"], route["left"], route["right"])
+            if len(named := np.flatnonzero(route["set_size"])):
+                at = find(
+                    routes.levels, route["set_start"][named], route["set_size"][named], keys[named]
+                )
+                listed = routes.levels[at] == keys[named]
+                child[named] = np.where(listed, routes.children[at], route["missing"][named])
             missing = is_missing(keys, table.kinds[route["column"]])
-            leaves[rows] = child = np.where(missing, route["missing"], child)
-            rows = rows[child != here]
-    return leaves
+            ends[moving] = child = np.where(missing, route["missing"], child)
+            moving = moving[child != here]
+    return ends

@@ -103,6 +103,8 @@ def _best_edges(scan: _Scan, lanes: _Lanes) -> np.ndarray:
 
 
 def scan_bins(entries: Entries, pool: np.ndarray, batch: Batch) -> tuple[np.ndarray, Doubts]:
+    if not batch.allowed.any():
+        return no_cuts(len(batch.nodes)), Doubts(np.zeros(batch.allowed.shape, np.int64), None)
     scan = _Scan(entries, pool, batch)
     lanes = _groups_in_doubt(scan)
     cuts = _best_edges(scan, lanes)

@@ -29,7 +29,7 @@ def _prefix(entries: Entries, parts: Addends, length: int, stats: np.ndarray | N
     return np.cumsum(sums, axis=1, out=sums)
 
 
-def _first_best(found: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def first_best(found: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Return the place of the first best score in each run of equal `groups`."""
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     top = np.repeat(np.maximum.reduceat(found, starts), np.diff(starts, append=len(found)))
@@ -52,8 +52,8 @@ def best_in_runs(
     entries: Entries, batch: Batch, runs: Runs, places: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
     """Return each pair's best cut, after one of `places`: with missing values right, and left."""
-    objective, pairs, (rows, keys) = entries.objective, runs.pairs, runs.gathered
-    parts = addends(entries, rows, batch.nodes, pairs)
+    objective, pairs, (members, keys) = entries.objective, runs.pairs, runs.gathered
+    rows, parts = entries.rows[members], addends(entries, members, batch.nodes, pairs)
     pair_of = np.repeat(np.arange(len(pairs)), pairs["size"])
     present = np.array([0])
     if objective.n_classes:  # An absent class adds exactly zero.
@@ -74,7 +74,7 @@ def best_in_runs(
         weight = count if objective.counted else left(np.array([objective.n_stats - 2]))[0]
         terms = ((left(some), batch.totals.T[some].take(owners, axis=1)) for some in blocks)
         found = scores(objective, fields(batch.nodes, owners), count, weight, terms)
-        best = _first_best(found, groups)
+        best = first_best(found, groups)
         cuts = np.zeros(len(best), CUT)
         cuts["score"], cuts["key"], cuts["missing_left"] = found[best], keys[at[best]], missing_left
         cuts["column"] = pairs["column"][groups[best]]
@@ -91,7 +91,7 @@ def best_in_runs(
 def scan_rows(
     entries: Entries, pool: np.ndarray, batch: Batch, pairs: np.ndarray, gathered: Gathered
 ) -> np.ndarray:
-    objective, (rows, keys) = entries.objective, gathered
+    objective, rows, keys = entries.objective, entries.rows[gathered.places], gathered.keys
     pair_of = np.repeat(np.arange(len(pairs)), pairs["size"])
     codes = entries.codes[pairs["column"][pair_of], rows]
     new_bin = np.diff(pair_of * pool.shape[-1] + codes, prepend=-1) != 0

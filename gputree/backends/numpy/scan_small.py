@@ -6,14 +6,15 @@ from gputree.backends.keys import is_missing, read_keys
 from gputree.backends.numpy.entries import Entries
 from gputree.backends.numpy.gather import Gathered, sort_order
 from gputree.backends.numpy.scan_rows import Runs, best_in_runs
-from gputree.backends.records import MAX_BINS, MISSING_CODE, PAIR, Batch, best_cuts
+from gputree.backends.records import MAX_BINS, MISSING_CODE, PAIR, Batch, best_cuts, no_cuts
 from gputree.backends.work import offsets, ranges, spans
 
 
 def _scan_pairs(entries: Entries, batch: Batch, pairs: np.ndarray) -> np.ndarray:
     sizes = pairs["size"]
     starts, pair_of = offsets(sizes), np.repeat(np.arange(len(pairs)), sizes)
-    rows = entries.rows.take(ranges(batch.nodes["start"][pairs["node"]], sizes))
+    members = ranges(batch.nodes["start"][pairs["node"]], sizes)
+    rows = entries.rows.take(members)
     columns = pairs["column"][pair_of]
     if entries.bins.exact:
         keys = read_keys(entries.table, rows, columns)
@@ -22,7 +23,7 @@ def _scan_pairs(entries: Entries, batch: Batch, pairs: np.ndarray) -> np.ndarray
         codes = entries.codes[columns, rows]
         keys, missing = entries.bins.edges[columns, codes], codes == MISSING_CODE
     order = sort_order(2 * pair_of + missing, keys)
-    rows, keys, missing = rows.take(order), keys.take(order), missing.take(order)
+    members, keys, missing = members.take(order), keys.take(order), missing.take(order)
     ends = starts + sizes
     known_ends = ends - np.add.reduceat(missing, starts, dtype=np.int64)
 
@@ -32,11 +33,13 @@ def _scan_pairs(entries: Entries, batch: Batch, pairs: np.ndarray) -> np.ndarray
     differs = (keys[1:] != keys[:-1]) | missing[1:]
     places = np.flatnonzero(differs & ~missing[:-1] & (pair_of[1:] == pair_of[:-1]))
     with_missing = places[(known_ends < ends)[pair_of[places]]]
-    runs = Runs(pairs, Gathered(rows, keys), pair_of, starts, preceding)
+    runs = Runs(pairs, Gathered(members, keys), pair_of, starts, preceding)
     return best_in_runs(entries, batch, runs, (places, with_missing))
 
 
 def scan_small(entries: Entries, batch: Batch) -> np.ndarray:
+    if not batch.allowed.any():
+        return no_cuts(len(batch.nodes))
     owners, columns = np.nonzero(batch.allowed)
     pairs = np.zeros(len(owners), PAIR)
     pairs["node"], pairs["column"], pairs["size"] = owners, columns, batch.nodes["size"][owners]

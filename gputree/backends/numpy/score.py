@@ -48,7 +48,7 @@ def rows_and_weight(objective: Objective, sums: np.ndarray) -> tuple[np.ndarray,
     return sums[-1], sums[-2]
 
 
-def _add_in_order(total: np.ndarray, terms: np.ndarray) -> None:
+def add_in_order(total: np.ndarray, terms: np.ndarray) -> None:
     """Add `terms` to `total` one after another; `sum` chooses its own order."""
     if total.size > len(terms):
         for term in terms:
@@ -74,8 +74,8 @@ def scores(
     if objective.criterion == ENTROPY:
         on_left, on_right = np.zeros(weight.shape), np.zeros(weight.shape)
         for part, total in terms:
-            _add_in_order(on_left, xlog2x(objective, part))
-            _add_in_order(on_right, xlog2x(objective, total - part))
+            add_in_order(on_left, xlog2x(objective, part))
+            add_in_order(on_right, xlog2x(objective, total - part))
         remaining = (xlog2x(objective, weight) - on_left) + (xlog2x(objective, other) - on_right)
         gain = node["entropy"] - remaining
     else:
@@ -83,7 +83,7 @@ def scores(
         gain = np.zeros(weight.shape)
         for part, total in terms:
             deviation = part * right - (total - part) * left
-            _add_in_order(gain, deviation * deviation)
+            add_in_order(gain, deviation * deviation)
         gain /= np.maximum(left * right, 1.0)
     score = (np.clip(gain * node["factor"], 0.0, 2 * FULL_SCORE) + 0.5).astype(np.int64)
     admissible = (np.minimum(rows, node["size"] - rows) >= objective.min_rows) & (

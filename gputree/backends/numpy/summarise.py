@@ -14,10 +14,10 @@ def summarise(entries: Entries, nodes: np.ndarray) -> Summary:
     first_cells = np.arange(len(nodes)) * n_stats
     for chunk in chunks(entries, nodes):
         cells = chunk.spread(first_cells)
-        for stat, amount in addends(entries, chunk.rows, nodes, chunk.pieces):
+        for stat, amount in addends(entries, chunk.places, nodes, chunk.pieces):
             add_at(totals.reshape(-1), cells + stat, amount)
         if not entries.objective.n_classes:
-            targets, owners = entries.targets.take(chunk.rows), chunk.pieces["node"]
+            targets, owners = entries.targets.take(chunk.places), chunk.pieces["node"]
             for end, pick in enumerate((np.minimum, np.maximum)):
                 found = pick.reduceat(targets, offsets(chunk.pieces["size"]))
                 span[owners, end] = pick(span[owners, end], found)

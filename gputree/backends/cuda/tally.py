@@ -1,0 +1,48 @@
+"""Sums per distinct key of one column of one node."""
+
+from typing import Any
+
+import cupy as cp
+import numpy as np
+
+from gputree.backends.cuda.entries import Entries
+from gputree.backends.cuda.gather import sort_order
+from gputree.backends.cuda.launch import block_size, i32
+from gputree.backends.cuda.transfer import send
+from gputree.backends.records import Tally
+from gputree.backends.work import cut_pieces, offsets
+
+PIECE_SIZE = 8192
+
+
+def _work(nodes: np.ndarray, counts: np.ndarray) -> tuple[tuple[int], tuple[int], Any]:
+    pieces = cut_pieces(nodes[["start", "size"]][counts["node"]], PIECE_SIZE)
+    return (len(pieces),), (block_size(pieces["size"].mean() / 2, 256),), send(pieces)
+
+
+def tally(entries: Entries, nodes: np.ndarray, counts: np.ndarray) -> Tally:
+    objective, n_lines = entries.objective, int(counts["size"].sum())
+    keys, sums = cp.empty(n_lines, np.int64), cp.zeros((n_lines, objective.n_stats), np.int64)
+    rows, values = (*entries.table.raw, entries.rows), (entries.targets, entries.weights)
+    on_card, results = send(nodes), (i32(objective.n_classes), keys, sums)
+
+    if len(some := counts[counts["n_levels"] > 0]):
+        *shape, pieces = _work(nodes, some)
+        entries.kernel("tally", "tally_levels")(
+            *shape, (*rows, *values, on_card, send(some), pieces, *results)
+        )
+    if len(some := counts[counts["n_levels"] == 0]):
+        *shape, pieces = _work(nodes, some)
+        lists = on_card, send(some), send(offsets(some["size"])), pieces
+        listed, groups = (
+            cp.empty(int(some["size"].sum()), dtype) for dtype in (np.int64, np.int32)
+        )
+        entries.kernel("tally", "list_keys")(*shape, (*rows, *lists, listed, groups))
+        order = sort_order(groups, listed)
+        entries.kernel("tally", "tally_sorted")(
+            *shape, (*values, *lists, order, listed[order], *results)
+        )
+
+    used = cp.flatnonzero(sums.sum(axis=1) if objective.counted else sums[:, -1])
+    starts = cp.searchsorted(used, send(counts["start"])).get()
+    return Tally(keys[used], sums[used], starts, np.diff(starts, append=len(used)))

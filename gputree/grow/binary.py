@@ -1,0 +1,139 @@
+"""CART's way to search and split open nodes, and the histograms that they hold while they wait."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gputree.backends.records import Batch, best_cuts, no_cuts
+from gputree.grow import refining, subsets
+from gputree.grow.draws import best_among_drawn
+from gputree.grow.ledger import Division
+from gputree.grow.memory import Slots
+from gputree.grow.settings import Settings
+from gputree.grow.stack import Stack
+from gputree.grow.statistics import Statistics
+from gputree.grow.workspace import Workspace
+
+
+class Binary:
+    def __init__(self, work: Workspace, settings: Settings) -> None:
+        self.work, self.max_columns = work, settings.max_columns
+        self.categorical = work.n_levels > 0
+        # Only numbers need histograms.
+        self.small_node = np.inf if self.categorical.all() else work.plan.small_node
+        n_slots = 0 if self.categorical.all() else work.plan.n_slots
+        self.pool, self.slots = work.kernels.new_pool(work.entries, n_slots), Slots(n_slots)
+        self.large, self.small = Stack(), Stack()
+
+    def __bool__(self) -> bool:
+        return bool(self.large or self.small)
+
+    def search(self, wanted: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Take a batch of open nodes, drop those no longer `wanted`, and find the others' cuts."""
+        found = []
+        for stack in filter(None, (self.large, self.small)):
+            nodes, totals = (
+                self._pop_large() if stack is self.large else stack.pop(self.work.plan.batch_nodes)
+            )
+            kept = wanted(nodes)
+            self.discard(nodes.compress(~kept))
+            nodes, totals, cuts = nodes.compress(kept), totals[kept], no_cuts(0)
+            if stack is self.large:
+                fresh = np.flatnonzero(nodes["slot"] < 0)
+                nodes["slot"][fresh] = self.slots.take(len(fresh))
+                self._count(nodes.take(fresh), np.full(len(fresh), -1))
+            if len(nodes):
+                cuts = best_among_drawn(
+                    self._best, nodes, totals, len(self.categorical), self.max_columns
+                )
+            found.append((nodes, cuts))
+        nodes, cuts = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        return nodes, cuts
+
+    def discard(self, nodes: np.ndarray) -> None:
+        self.slots.release(nodes["slot"])
+
+    def _pop_large(self) -> tuple[np.ndarray, np.ndarray]:
+        """Take as many large nodes as can have histograms."""
+        nodes, totals = self.large.pop(min(self.work.plan.batch_nodes, self.work.plan.n_slots))
+        waiting = np.count_nonzero(np.cumsum(nodes["slot"][::-1] < 0) > self.slots.n_free)
+        self.large.push(nodes[:waiting], totals[:waiting])
+        return nodes[waiting:], totals[waiting:]
+
+    def _count(self, nodes: np.ndarray, parents: np.ndarray) -> None:
+        if len(nodes):
+            self.work.kernels.histogram(self.work.entries, self.pool, nodes, parents)
+
+    def _best(self, batch: Batch) -> np.ndarray:
+        numbers, categories = batch.allowed & ~self.categorical, batch.allowed & self.categorical
+        found = []
+        if not self.categorical.all():
+            found.append(
+                refining.best_thresholds(self.work, self.pool, batch._replace(allowed=numbers))
+            )
+        if self.categorical.any():
+            found.append(subsets.best_subsets(self.work, batch._replace(allowed=categories)))
+        if len(found) == 1:
+            return found[0]
+        return best_cuts(np.concatenate(found), np.tile(np.arange(len(numbers)), 2), len(numbers))
+
+    def split(self, nodes: np.ndarray, cuts: np.ndarray) -> Division:
+        work, named = self.work, np.flatnonzero(self.categorical[cuts["column"]])
+        owners, keys, left = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool)
+        if len(named):
+            settled = cuts.take(named)
+            lines, left = subsets.settle(work, nodes.take(named), settled)
+            owners, keys = named[lines.owners], lines.keys
+            cuts.put(named, settled)
+        reads = refining.narrowed(work.bins, nodes, cuts)
+        sides = work.kernels.partition(work.entries, nodes, reads, keys[left])
+
+        saw_missing = sides["n_missing"] > 0
+        missing_left = np.where(
+            saw_missing, cuts["missing_left"] > 0, sides["n_left"] > sides["n_right"]
+        )
+        listed = left != missing_left[owners]  # Every other level goes as missing values do.
+        fronts = (nodes["start"] + work.capacity // 2) % work.capacity
+        return Division(
+            *refining.neighbours(work.bins, cuts, reads, sides),
+            saw_missing=saw_missing,
+            missing_left=missing_left,
+            n_branches=np.full(len(nodes), 2),
+            listed=(owners[listed], keys[listed], 1 - left[listed]),
+            parents=np.arange(2 * len(nodes)) // 2,
+            branches=np.arange(2 * len(nodes)) % 2,
+            starts=np.stack([fronts, fronts + sides["n_left"]], axis=1).ravel(),
+            sizes=np.stack([sides["n_left"], sides["n_right"]], axis=1).ravel(),
+        )
+
+    def push(self, nodes: np.ndarray, statistics: Statistics, is_open: np.ndarray) -> None:
+        """Take the root, or pairs of children that still name their parent's slot."""
+        large = is_open & (nodes["size"] > self.small_node)
+        if nodes["depth"][0]:
+            slots = nodes["slot"][::2].copy()
+            nodes["presorted"], nodes["slot"] = nodes["slot"] < 0, -1
+            self._subtract(slots, nodes, large, statistics.regridded)
+        for stack, index in ((self.small, is_open & ~large), (self.large, large)):
+            stack.push(nodes.compress(index), statistics.totals[index])
+
+    def _subtract(
+        self, slots: np.ndarray, children: np.ndarray, large: np.ndarray, regridded: np.ndarray
+    ) -> None:
+        """Turn parents' histograms into their larger children's, by counting the smaller.
+
+        Where slots are short the largest go first; the others are counted when their turn comes.
+        """
+        sizes = children["size"]
+        larger = 2 * np.arange(len(slots)) + (sizes[1::2] > sizes[0::2])
+        able = np.flatnonzero(large[larger] & ~regridded[larger] & ~regridded[larger ^ 1])
+        # Each family takes one more slot, and each parent left out gives one back.
+        room = (self.slots.n_spare + np.count_nonzero(slots >= 0)) // 2
+        families = np.sort(able[np.argsort(-sizes[larger[able]])[: max(room, 0)]])
+        self.slots.release(np.delete(slots, families))
+        larger, smaller = larger[families], larger[families] ^ 1
+        children["slot"][larger] = slots[families]
+        children["slot"][smaller] = self.slots.take(len(families))
+        self._count(children.take(smaller), slots[families])
+        done = smaller[~large[smaller]]
+        self.slots.release(children["slot"][done])
+        children["slot"][done] = -1

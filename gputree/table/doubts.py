@@ -1,0 +1,75 @@
+"""Text columns that are probably not meant as categories."""
+
+import re
+import warnings
+
+import numpy as np
+
+from gputree.table.cells import Cells
+
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_NO_VALUE = {
+    "",
+    "-",
+    "--",
+    ".",
+    "?",
+    "#n/a",
+    "missing",
+    "n/a",
+    "n.a.",
+    "na",
+    "nan",
+    "nil",
+    "none",
+    "null",
+}
+#: Beside this many distinct numbers, a few words of any kind are taken for stray ones.
+_MANY_NUMBERS, _FEW_WORDS = 20, 3
+#: A column is like an ID if it has at least this many levels, and this many per row.
+_ID_LEVELS, _ID_SHARE = 10, 0.9
+
+
+def _is_number(level: str | bytes) -> bool:
+    return isinstance(level, str) and _NUMBER.fullmatch(level) is not None
+
+
+def first_word(cells: Cells) -> int:
+    """Return the place of the first text that does not spell a number, or else 0."""
+    assert cells.levels is not None
+    return int(np.array([_is_number(level) for level in cells.levels])[cells.values].argmin())
+
+
+def refuse_numbers_as_text(cells: Cells, label: str, all_text: bool) -> None:
+    """One stray word makes a CSV reader keep a column of numbers as text.
+
+    In an array that is `all_text`, numbers may have become text without even that.
+    """
+    assert cells.levels is not None
+    levels, words = cells.levels.tolist(), []
+    for place, level in enumerate(levels):
+        if not _is_number(level):
+            words.append(place)
+            if len(words) > _FEW_WORDS:
+                return
+    n_numbers, advice = len(levels) - len(words), "or name it in categorical_features"
+    if not words and all_text:
+        raise ValueError(f"{label} holds numbers written as text. Convert it, {advice}.")
+    blanks = all(str(levels[place]).strip().lower() in _NO_VALUE for place in words)
+    if words and n_numbers >= (1 if blanks else _MANY_NUMBERS):
+        place = first_word(cells)
+        raise ValueError(
+            f"{label} holds numbers, but row {cells.row_of(place)} holds the text "
+            f"{levels[cells.values[place]]!r}. Pass a missing value there and convert the "
+            f"column, {advice}."
+        )
+
+
+def warn_if_like_an_id(label: str, n_levels: int, n_rows: int) -> None:
+    if n_levels >= max(_ID_LEVELS, _ID_SHARE * n_rows):
+        warnings.warn(
+            f"{label} has {n_levels:,} levels in {n_rows:,} rows, like an ID. A tree can fit the "
+            "training rows by it and learn nothing. Leave it out, or group its values.",
+            UserWarning,
+            stacklevel=2,
+        )

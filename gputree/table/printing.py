@@ -1,0 +1,64 @@
+"""A column's thresholds and levels, as people write them."""
+
+import json
+import re
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from gputree.table.cells import Family
+from gputree.table.schema import Column, time_type
+
+_PLAIN = re.compile(r"[\w.%/+-]+( [\w.%/+-]+)*")
+#: Shows float32 data as it was typed: midway between 0.1 and 0.2 prints as 0.15.
+_LEAST_DIGITS = 7
+_UNITS = "D", "m", "s", "ms", "us", "ns"
+
+
+def quoted(name: Any) -> str:
+    """Quote a name that could be taken for a part of a rule, or would break its line."""
+    text = str(name)
+    if _PLAIN.fullmatch(text) and text != "missing":
+        return text
+    escaped = (json.dumps(c, ensure_ascii=not c.isprintable())[1:-1] for c in text)
+    return f'"{"".join(escaped)}"'
+
+
+def _time(column: Column, key: int, lowest: int) -> str:
+    """Return the roundest time from `lowest` up to `key`."""
+    dtype = time_type(column.dtype)
+    for unit in _UNITS:
+        time = np.array(key).view(dtype).astype(f"{dtype.kind}8[{unit}]")
+        if lowest <= time.astype(dtype).view(np.int64) <= key:
+            break
+    return f"{time[()]}{'Z' * (column.family == Family.INSTANT and unit != 'D')}"
+
+
+def level_name(column: Column, key: int) -> str:
+    assert column.levels is not None
+    if key >= len(column.levels):
+        return "missing"
+    level = column.levels[key]
+    if column.levels.dtype.kind in "Mm":
+        key = int(level.astype(time_type(column.dtype)).view(np.int64))
+        return _time(column, key, key)
+    return str(level).removesuffix(".0") if column.levels.dtype.kind == "f" else quoted(level)
+
+
+def threshold_text(column: Column, threshold: float, residual: float, margin: float) -> str:
+    """Return a short form of a threshold that sends its node's training rows the same way."""
+    if np.isinf(threshold):
+        return str(threshold)
+    exact = Fraction(threshold) + Fraction(residual)
+    if column.dtype.kind in "Mm":
+        return _time(column, exact // 1, (exact - Fraction(margin)) // 1)
+    if residual or (abs(threshold) < 2.0**64 and (2 * threshold).is_integer()):
+        halves = int(2 * exact)
+        return f"{'-' * (halves < 0)}{abs(halves) // 2}{'.5' * (halves % 2)}"
+    if column.dtype == np.float32 and not margin and float(np.float32(threshold)) == threshold:
+        return str(np.float32(threshold))  # One of the column's own values.
+    for digits in range(_LEAST_DIGITS, 17):
+        if abs(float(text := f"{threshold:.{digits}g}") - threshold) <= margin / 100:
+            return text
+    return repr(threshold)
