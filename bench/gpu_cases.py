@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.tables import noisy_rule
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from gputree.backends.arrays import to_host
+from gputree.pruning import CostComplexity
 
 
 class Case(NamedTuple):
@@ -18,11 +20,11 @@ class Case(NamedTuple):
     weights: np.ndarray | None = None
 
     def result(self, device: str, place: Callable[[Any], Any] = lambda array: array) -> bytes:
-        """Return the tree and the rows' leaves. `place` may put the inputs on the card."""
+        """Return the tree and its answers. `place` may put the inputs on the card."""
         X, y, weights = (a if a is None else place(a) for a in (self.X, self.y, self.weights))
         model = self.estimator(**self.parameters, device=device).fit(X, y, weights)
-        leaves = model.apply(X)
-        return model.tree_.tobytes() + getattr(leaves, "get", leaves.copy)().tobytes()
+        answers = model.apply(X), getattr(model, "predict_proba", model.predict)(X)
+        return model.tree_.tobytes() + b"".join(to_host(found).tobytes() for found in answers)
 
 
 def plain_case(n_rows: int, n_cols: int, **parameters: Any) -> Case:
@@ -58,3 +60,29 @@ def cases(n_rows: int, n_cols: int, depth: int | None) -> Iterator[Case]:
     yield classes("best first, little memory", X, two, max_leaf_nodes=40, memory_limit="2MB")
     yield numbers("regression, long tail", X, np.exp(2.0 * score))
     yield numbers("regression, weights, gaps", gaps, score, weights, min_samples_leaf=3)
+
+    named = {"categorical_features": [0, 2, 4, 6]}
+    levels = np.round(gaps[:, :8] * np.float32([1, 1, 3, 1, 1, 1, min(n_rows / 50, 3000), 1]))
+    mixed = np.where(np.arange(8) % 2, gaps[:, :8], levels)
+    shallow = {"max_depth": min(depth or 4, 4)}  # C4.5's parts of rows multiply at every depth.
+    yield classes("subsets, two classes", mixed, two, **named)
+    yield classes(
+        "subsets, 7 classes, weights", mixed, seven, weights, criterion="entropy", **named
+    )
+    yield numbers("subsets, regression", mixed, score, **named)
+    yield Case("ID3", ID3Classifier, {**shallow, "criterion": "gain_ratio"}, levels[:, :6], seven)
+    yield Case(
+        "ID3, Gini, weights",
+        ID3Classifier,
+        {**shallow, "criterion": "gini"},
+        levels[:, :6],
+        two,
+        weights,
+    )
+    yield Case(
+        "C4.5, gaps", C45Classifier, {**shallow, "categorical_features": [0, 2, 4]}, mixed, two
+    )
+    yield Case("C4.5, counts", C45Classifier, {"max_depth": depth}, stamps[:, :8], seven)
+    yield classes("raising", mixed, two, pruning="error_based", **named)
+    yield classes("reduced error", gaps, seven, weights, pruning="reduced_error")
+    yield numbers("cost complexity", X, score, pruning=CostComplexity(cv=2))

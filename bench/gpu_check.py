@@ -80,7 +80,7 @@ class Check:
         for turn in range(repeats):
             if case.result("cuda") != expected:
                 raise AssertionError(f"differs from the CPU, from host arrays, in run {turn + 1}")
-            if not hasattr(case.X, "columns") and case.result("cuda", self.cp.asarray) != expected:
+            if case.result("cuda", self.cp.asarray) != expected:
                 raise AssertionError(f"differs from the CPU, from device arrays, in run {turn + 1}")
 
     def parity(self) -> Iterator[tuple[str, Callable[[], None]]]:

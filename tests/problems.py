@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -69,3 +70,22 @@ def random_problem(seed, n_rows, most_cols=5):
     }
     parameters = {name: value for name, value in limits.items() if random.random() < 0.2}
     return Problem(X, y, weights, {"criterion": criterion, **parameters})
+
+
+def random_frame(seed, n_rows, n_classes, numbers=True):
+    """Return text and numbers with gaps, classes (or numbers), and for odd seeds weights."""
+    random, columns, signal = np.random.default_rng(seed), {}, np.zeros(n_rows)
+    for index in range(random.integers(2, 6)):
+        if numbers and random.random() < 0.4:
+            column = pd.Series(np.round(random.normal(size=n_rows), random.integers(3)))
+            signal += np.sin(2 * column.to_numpy())
+        else:
+            n_levels = random.choice([2, 2, 3, 4, 7, 14, 40])
+            codes = random.choice(n_levels, n_rows, p=random.dirichlet([2] * n_levels))
+            column = pd.Series([f"v{code}" for code in codes])
+            signal += random.normal(size=n_levels)[codes]
+        columns[f"c{index}"] = column.mask(random.random(n_rows) < random.choice([0, 0, 0.05, 0.3]))
+    signal += random.choice([0.3, 1]) * random.normal(size=n_rows)
+    y = np.argsort(np.argsort(signal)) * n_classes // n_rows if n_classes else signal
+    weights = [random.integers(0, 4, n_rows) * 1.0, 2 * random.random(n_rows)][seed // 2 % 2]
+    return pd.DataFrame(columns), y, weights if seed % 2 else None

@@ -29,7 +29,9 @@ def test_every_kernel_compiles_without_spills(stage, arch):
         assert not any(used["spills"] for used in kernels.values()), (form, kernels)
 
 
-@pytest.mark.parametrize("name", ["Node", "Cut", "Sides", "Piece", "Pair", "Route"])
+@pytest.mark.parametrize(
+    "name", ["Node", "Cut", "Sides", "Piece", "Pair", "Count", "Scan", "Finding", "Branch", "Route"]
+)
 def test_structs_match_the_dtypes(name):
     body = re.search(rf"struct {name} {{(.*?)}};", sources.source("predict"), re.DOTALL)[1]
     codes = {"i64": "i8", "u64": "u8", "double": "f8", "int": "i4"}
@@ -184,7 +186,7 @@ def test_launches_and_copies_per_level_do_not_grow_with_the_nodes(small_node):
             [emulated.counts[name] for name in ("launches", "to_host", "to_device", "syncs")]
         )
     assert tree.get_n_leaves() > 200
-    assert (np.diff(totals, axis=0) <= [15, 7, 25, 0]).all()
+    assert (np.diff(totals, axis=0) <= [15, 7, 26, 0]).all()
 
 
 def test_the_gpu_check_can_be_rehearsed(tmp_path):

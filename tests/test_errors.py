@@ -75,6 +75,8 @@ BAD_PARAMETERS = {
     "class_weight": ["equal", {0: -1}, {"0": 2}, {0: 0, 1: 0}],
     "random_state": ["seed", -1],
     "ccp_alpha": [-1],
+    "pruning": ["gentle", 3],
+    "categorical_features": ["a", [2], ["a"], [True], [0.5]],
     "monotonic_cst": [[1, 0]],
     "max_bins": [1, 256],
     "device": ["gpu", "cuda:x", "cuda:99", None],

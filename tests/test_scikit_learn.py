@@ -7,7 +7,7 @@ import pytest
 import sklearn.tree
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from tests.oracle import Oracle
 from tests.problems import CRITERIA, Problem
 
@@ -101,6 +101,6 @@ def test_class_weights_and_leaf_numbers_are_the_same(class_weight):
     np.testing.assert_allclose(*weights)
 
 
-@parametrize_with_checks([DecisionTreeClassifier(), DecisionTreeRegressor()])
+@parametrize_with_checks([DecisionTreeClassifier(), DecisionTreeRegressor(), C45Classifier()])
 def test_estimator_conventions(estimator, check):
     check(estimator)

@@ -14,7 +14,7 @@ __all__ = ["RawModule", "asarray", "asnumpy", "cuda", "empty", "from_dlpack", "n
 _CREATORS = {"zeros", "ones", "full", "arange"}
 _ASYNCHRONOUS = {
     *("abs", "argmax", "ascontiguousarray", "cumsum", "isfinite", "isnan", "lexsort"),
-    *("maximum", "minimum", "rint", "searchsorted", "where"),
+    *("minimum", "rint", "searchsorted", "where"),
 }
 _SYNCHRONISING = {"bincount", "flatnonzero", "nonzero", "unique"}
 
@@ -61,6 +61,20 @@ def __getattr__(name: str) -> Any:
     if name in _CREATORS | _ASYNCHRONOUS | _SYNCHRONISING:
         return partial(_call, name)
     raise AttributeError(f"cupy.{name} is not on the stand-in's allow-list")
+
+
+def _scatter(ufunc: np.ufunc) -> Any:
+    def at(array: ndarray, index: ndarray, values: ndarray) -> None:
+        if array.dtype not in (np.int32, np.uint32, np.uint64, np.float32, np.float64):
+            raise TypeError(f"cupy.{ufunc.__name__}.at does not take {array.dtype}")
+        compute(ufunc.at, array, index, values)
+
+    call = partial(_call, ufunc.__name__)
+    vars(call)["at"] = at
+    return call
+
+
+add, maximum = _scatter(np.add), _scatter(np.maximum)
 
 
 def get_default_memory_pool() -> cuda.MemoryPool:
