@@ -29,7 +29,7 @@ def main() -> None:
     methods = {
         "none": None,
         "5 shuffled folds": CostComplexity(shuffled),
-        "5 shuffled folds, by log-loss": CostComplexity(shuffled, scoring="neg_log_loss"),
+        "5 shuffled folds, by Brier score": CostComplexity(shuffled, scoring="neg_brier_score"),
         "5 shuffled folds, by accuracy": CostComplexity(shuffled, scoring="accuracy"),
         "5 folds in time order, the default": CostComplexity(),
     }

@@ -8,19 +8,19 @@ __device__ inline double squared_term(i64 part, i64 total, i64 left, i64 weight)
   return deviation * deviation / max(double(left) * right, 1.0);
 }
 
-__device__ inline double divergence(i64 part, double expected) {
-  const double x = double(part);
-  return (part ? x * own_log2(x / expected) : 0.0) + (expected - x) * LOG2_E;
+// If ROUGH, a bound that needs no logarithm, and is close where gains are small.
+template <bool ROUGH> __device__ inline double divergence(i64 part, double expected) {
+  const double x = double(part), excess = x - expected;
+  if (ROUGH) return excess * excess / max(expected + min(x, expected), 1e-300) * LOG2_E;
+  return (part ? x * own_log2(x / expected) : 0.0) - excess * LOG2_E;
 }
 
-// If ROUGH, entropy's term is bounded by the chi-squared statistic, which needs no logarithm.
-template <bool ROUGH> __device__ inline double class_term(i64 part, i64 total, i64 left, i64 weight) {
+template <bool ROUGH>
+__device__ inline double class_term(i64 part, i64 total, i64 left, i64 weight) {
   if (!ENTROPY) return squared_term(part, total, left, weight);
-  if (ROUGH)
-    return squared_term(part, total, left, weight) / double(total) * LOG2_E * (COUNTED ? 1.0 : WEIGHT_UNIT);
   const double share = double(total) / double(weight);
-  return (divergence(part, double(left) * share) +
-          divergence(total - part, double(weight - left) * share)) *
+  return (divergence<ROUGH>(part, double(left) * share) +
+          divergence<ROUGH>(total - part, double(weight - left) * share)) *
          (COUNTED ? 1.0 : WEIGHT_UNIT);
 }
 

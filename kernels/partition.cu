@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) partition(
       left = cut.missing_left;
       ++n_missing;
     } else if (!left && code[i] <= cut.last) {
-      const i64 key = RAW.key(row[i], cut.column);
+      const i64 key = cut.set_size && cut.key ? code[i] - 1 : RAW.key(row[i], cut.column);
       left = cut.set_size ? levels[find(levels, cut.set_start, cut.set_size, key)] == key
                           : key <= cut.key;
       if (left) low = max(low, key);

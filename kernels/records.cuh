@@ -19,7 +19,7 @@ struct Cut { i64 score, column, key, missing_left, first, last, set_start, set_s
 struct Sides { i64 n_left, n_right, n_missing, low, high; };
 struct Piece { i64 node, start, size; };
 struct Pair { i64 node, column, start, size; };
-struct Count { i64 node, column, start, size, n_levels, two_way, key; };
+struct Count { i64 node, column, start, size, n_levels, two_way, key, in_pool; };
 struct Scan { i64 node, start, size, term; };
 struct Finding { i64 score, count, line, weight; };
 struct Branch { i64 key, child; double share; };

@@ -1,5 +1,5 @@
-// Sums per distinct key of one column of one node. In every kernel here a block takes one piece of
-// a Count's entries: a Piece whose `node` is the number of the Count.
+// Sums per distinct key of one column of one node. Unless said otherwise, a block takes one piece
+// of a Count's entries: a Piece whose `node` is the number of the Count.
 //
 //   line_keys  [n_lines]
 //   sums       [n_lines, n_stats], zeroed; lines that stay empty are dropped by the driver
@@ -43,6 +43,24 @@ extern "C" __global__ void __launch_bounds__(256, 1) tally_levels(
   __syncthreads();
   for (int cell = threadIdx.x; cell < n_local; cell += blockDim.x)
     if (local[cell]) add_global(sums + cell, local[cell]);
+}
+
+// For Counts that are in the pool. Here a block takes a whole Count.
+//
+//   pool  [n_slots, n_cols, n_stats, n_codes], cumulative over codes
+extern "C" __global__ void tally_pool(
+    const Sum* __restrict__ pool, const i64* __restrict__ nodes, const i64* __restrict__ counts,
+    int n_cols, int n_codes, int n_classes, i64* line_keys, i64* sums) {
+  const Count count = record<Count>(counts, blockIdx.x);
+  const int stats = n_stats(n_classes);
+  pool += (record<Node>(nodes, count.node).slot * n_cols + count.column) * stats * n_codes;
+  for (i64 cell = threadIdx.x; cell < count.size * stats; cell += blockDim.x) {
+    const i64 line = cell / stats;
+    const Sum* codes = pool + cell % stats * n_codes;
+    const bool missing = line == count.n_levels;
+    sums[count.start * stats + cell] = missing ? codes[MISSING_CODE] : codes[line + 1] - codes[line];
+    if (cell % stats == 0) line_keys[count.start + line] = missing ? MISSING_KEY : line;
+  }
 }
 
 // For the other Counts, first: list each entry's key and its Count, from `firsts[count]` on.

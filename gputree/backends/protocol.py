@@ -85,7 +85,7 @@ class Kernels(Protocol):
     def scan_small(self, entries: Any, batch: Batch) -> np.ndarray:
         """Return each node's best cut, found without histograms."""
 
-    def tally(self, entries: Any, nodes: np.ndarray, counts: np.ndarray) -> Tally:
+    def tally(self, entries: Any, pool: Any, nodes: np.ndarray, counts: np.ndarray) -> Tally:
         """Sum each COUNT's entries per distinct key."""
 
     def scan_levels(

@@ -49,7 +49,8 @@ NODE = np.dtype(
 
 #: A node's best cut: keys up to `key` go left. Codes below `first` are known to go left and
 #: codes above `last` to go right, so only the codes from `first` to `last` need the raw value.
-#: If `set_size` is not 0, the levels that go left are that stretch of a sorted list instead.
+#: If `set_size` is not 0, the levels that go left are that stretch of a sorted list instead,
+#: and `key` is 1 if each level's code is its key plus 1.
 CUT = np.dtype(
     [
         (name, "i8")
@@ -78,14 +79,18 @@ PAIR = np.dtype([(name, "i8") for name in ("node", "column", "start", "size")])
 
 #: One column of one node, to be summed per distinct key into `size` lines from `start`. If
 #: `n_levels` is not 0, keys lie below it and each has its line, with missing values in the last;
-#: otherwise entries are sorted. If `two_way`, a key counts as 1 above `key` and as 0 up to it.
-COUNT = np.dtype([(name, "i8") for name in (*(PAIR.names or ()), "n_levels", "two_way", "key")])
+#: otherwise entries are sorted. If `two_way`, a key counts as 1 above `key` and as 0 up to it. If
+#: `in_pool`, the node's histogram has a bin for each level, and no entry needs reading.
+COUNT = np.dtype(
+    [(name, "i8") for name in (*(PAIR.names or ()), "n_levels", "two_way", "key", "in_pool")]
+)
 
 #: How `scan_levels` divides lines: by a cut in the order of their keys; by a cut in the order of
 #: one term's share of their weight; by any subset; or into a branch each.
 IN_ORDER, BY_SHARE, ANY_SUBSET, BRANCHES = range(4)
 
-#: Lines of a tally to be scanned, as a split of a node, and for BY_SHARE the term.
+#: Lines of a tally to be scanned, as a split of a node. For BY_SHARE, `term` is the term. For
+#: IN_ORDER it is a price: if no cut scores `term * log2(count)`, any lower finding will do.
 SCAN = np.dtype([(name, "i8") for name in ("node", "start", "size", "term")])
 
 #: What `scan_levels` found. For a cut, `count` is the number of admissible ones, `line` the last on

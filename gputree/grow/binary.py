@@ -19,10 +19,10 @@ class Binary:
     def __init__(self, work: Workspace, settings: Settings) -> None:
         self.work, self.max_columns = work, settings.max_columns
         self.categorical = work.n_levels > 0
-        # Only numbers need histograms.
-        self.small_node = np.inf if self.categorical.all() else work.plan.small_node
-        n_slots = 0 if self.categorical.all() else work.plan.n_slots
-        self.pool, self.slots = work.kernels.new_pool(work.entries, n_slots), Slots(n_slots)
+        counted = (~self.categorical | work.level_bins).any()
+        self.small_node = work.plan.small_node if counted else np.inf
+        self.slots = Slots(work.plan.n_slots * counted)
+        work.pool = work.kernels.new_pool(work.entries, self.slots.n_free)
         self.large, self.small = Stack(), Stack()
 
     def __bool__(self) -> bool:
@@ -62,15 +62,13 @@ class Binary:
 
     def _count(self, nodes: np.ndarray, parents: np.ndarray) -> None:
         if len(nodes):
-            self.work.kernels.histogram(self.work.entries, self.pool, nodes, parents)
+            self.work.kernels.histogram(self.work.entries, self.work.pool, nodes, parents)
 
     def _best(self, batch: Batch) -> np.ndarray:
         numbers, categories = batch.allowed & ~self.categorical, batch.allowed & self.categorical
         found = []
         if not self.categorical.all():
-            found.append(
-                refining.best_thresholds(self.work, self.pool, batch._replace(allowed=numbers))
-            )
+            found.append(refining.best_thresholds(self.work, batch._replace(allowed=numbers)))
         if self.categorical.any():
             found.append(subsets.best_subsets(self.work, batch._replace(allowed=categories)))
         if len(found) == 1:

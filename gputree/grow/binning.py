@@ -66,9 +66,15 @@ def _binned_edges(marks: np.ndarray, following: np.ndarray, kinds: np.ndarray) -
 
 
 def choose_bins(
-    kernels: Kernels, table: Table, rows: Array, n_bins: int, exact: bool, scratch: int
+    kernels: Kernels,
+    table: Table,
+    rows: Array,
+    n_levels: np.ndarray,
+    n_bins: int,
+    exact: bool,
+    scratch: int,
 ) -> Bins:
-    """Cut each column into `n_bins`, by the values that it has in `rows`."""
+    """Cut each column into `n_bins`, by the values that it has in `rows`; a category, by level."""
     n_cols = len(table.kinds)
     edges = np.empty((n_cols, n_bins + 1), np.int64)
     edges[:, 0], edges[:, -1] = keys.MIN_KEY, keys.MAX_KEY
@@ -83,6 +89,7 @@ def choose_bins(
         else:
             edges[span, 1:-1] = _binned_edges(marks, following, kinds[:, None])
             coarse[span] = crowded
+    edges[n_levels > 0, 1:-1] = np.arange(n_bins - 1)
     divisible = np.zeros(edges.shape, bool)
     if exact:
         divisible[:, 1] = True

@@ -7,7 +7,16 @@ import numpy as np
 from gputree.backends.arrays import take, to_host
 from gputree.backends.numpy.scan_levels import branch_losses
 from gputree.backends.numpy.score import log2, rows_and_weight, xlog2x
-from gputree.backends.records import BRANCHES, ENTROPY, IN_ORDER, NO_CUT, WEIGHT_UNIT, Batch, Tally
+from gputree.backends.records import (
+    BRANCHES,
+    ENTROPY,
+    FULL_SCORE,
+    IN_ORDER,
+    NO_CUT,
+    WEIGHT_UNIT,
+    Batch,
+    Tally,
+)
 from gputree.grow.tallies import ends_in_missing, scans_of, tallies
 from gputree.grow.workspace import Workspace
 
@@ -99,6 +108,9 @@ def _by_cut(
         least = least_weight(np.minimum(tenth, _MOST_CASES * case * nodes["weight_scale"]))
         nodes["min_weight"] = np.maximum(nodes["min_weight"], least)
     scans = scans_of(np.arange(len(pairs)), tally.starts[pairs], known.sizes[pairs])
+    if case is not None:  # One bit for one case, as a score; a little less, to be safe.
+        bit = case * nodes["weight_scale"] * (1.0 if objective.counted else WEIGHT_UNIT)
+        scans["term"] = np.minimum(0.999 * bit * nodes["factor"], FULL_SCORE)
     found = work.kernels.scan_levels(
         work.entries, tally, Batch(nodes, totals, batch.allowed), scans, IN_ORDER
     )

@@ -1,6 +1,5 @@
 """CART on numbers: the best cut of every node in a batch, by bound and refine."""
 
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,9 @@ from gputree.backends.work import offsets, spans
 from gputree.grow.workspace import Workspace
 
 
-def best_thresholds(work: Workspace, pool: Any, batch: Batch) -> np.ndarray:
+def best_thresholds(work: Workspace, batch: Batch) -> np.ndarray:
     """Return the cuts of nodes that are all small, or all have histograms."""
-    kernels, entries = work.kernels, work.entries
+    kernels, entries, pool = work.kernels, work.entries, work.pool
     if batch.nodes["slot"][0] < 0:
         return kernels.scan_small(entries, batch)
     cuts, doubts = kernels.scan_bins(entries, pool, batch)

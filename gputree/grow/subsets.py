@@ -74,5 +74,6 @@ def settle(work: Workspace, nodes: np.ndarray, cuts: np.ndarray) -> tuple[Lines,
 
     cuts["set_size"] = np.bincount(lines.owners[left])
     cuts["set_start"], cuts["first"], cuts["last"] = offsets(cuts["set_size"]), 1, MAX_BINS
+    cuts["key"] = work.level_bins[cuts["column"]] & (nodes["slot"] >= 0)
     cuts["missing_left"][lines.owners[lines.missing & left]] = 1
     return lines, left

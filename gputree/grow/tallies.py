@@ -31,7 +31,8 @@ def counts_of(
         work.n_levels[columns],
     )
     counts["node"], counts["column"] = owners, columns
-    counts["n_levels"] = n_levels = n_levels * (n_levels < 2 * sizes)
+    counts["in_pool"] = in_pool = work.level_bins[columns] & (nodes["slot"][owners] >= 0)
+    counts["n_levels"] = n_levels = n_levels * (in_pool | (n_levels < 2 * sizes))
     counts["size"] = np.where(n_levels, n_levels + 1, sizes)
     return counts
 
@@ -57,7 +58,7 @@ def tallies(
     for span in spans(counts["size"], work.plan.lines):
         some = counts[span]
         some["start"] = offsets(some["size"])
-        yield some, work.kernels.tally(work.entries, nodes, some)
+        yield some, work.kernels.tally(work.entries, work.pool, nodes, some)
 
 
 def ends_in_missing(work: Workspace, counts: np.ndarray, tally: Tally) -> np.ndarray:

@@ -65,7 +65,9 @@ class Trainer:
         table, plan, bins = self.sample.table, self.plan, Bins.none()
         if binned:
             exact, rows = self.settings.max_bins is None, self.sample.targets.rows
-            bins = choose_bins(self.kernels, table, rows, plan.n_bins, exact, 3 * plan.scratch)
+            bins = choose_bins(
+                self.kernels, table, rows, self.n_levels, plan.n_bins, exact, 3 * plan.scratch
+            )
         return self.kernels.encode(self.context, table, bins, plan.scratch)
 
     def workspace(

@@ -23,6 +23,12 @@ class Workspace:
     bins: Bins
     kinds: np.ndarray
     n_levels: np.ndarray  #: of each column; 0 for numbers
+    pool: Any = None  #: of histograms
+
+    def __post_init__(self) -> None:
+        n_bins = self.bins.edges.shape[1] - 1 if len(self.bins.edges) else 0
+        #: Which columns are categories with a bin for each level.
+        self.level_bins = (self.n_levels > 0) & (self.n_levels <= n_bins)
 
     def reserve(self, capacity: int) -> None:
         if capacity > _MOST_ENTRIES:

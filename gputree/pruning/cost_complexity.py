@@ -27,8 +27,10 @@ class CostComplexity(Method):
         for classes.
     one_standard_error : bool
         Take the smallest tree within one standard error of the best score, instead of the best.
-    scoring : {"neg_brier_score", "neg_log_loss", "accuracy", "neg_mean_squared_error"}, optional
-        By default the Brier score for classes, and the squared error for regression.
+    scoring : str, optional
+        For classes "neg_capped_log_loss" (the default: the log-loss, with probabilities of at
+        least 0.001), "neg_log_loss", "neg_brier_score" or "accuracy". For regression
+        "neg_mean_squared_error".
     cost : {"impurity", "error"}
         A leaf's cost in training: its impurity, or its misclassified weight as in rpart.
     """

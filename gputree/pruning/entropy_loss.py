@@ -17,7 +17,7 @@ class EntropyLoss(Method):
     Parameters
     ----------
     alpha : float, optional
-        In bits. By default, the one whose tree has the best Brier score on validation rows.
+        In bits. By default, the one whose tree has the least capped log-loss on validation rows.
     """
 
     name = "entropy_loss"

@@ -9,16 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import namespace, sum_at, take, to_host
+from gputree.backends.numpy.score import TWO_OVER_LN2, log2
 from gputree.backends.protocol import Kernels
 from gputree.backends.records import Array
 from gputree.grow.trainer import Sample
 from gputree.tree.model import Tree, by_depth
 from gputree.tree.routing import Router
 
-CLASS_SCORES = "neg_brier_score", "neg_log_loss", "accuracy"
+#: A leaf's share of a class counts as at least this in the log-loss. With scikit-learn's limit,
+#: one wrong row in a pure leaf outweighs a hundred right ones, and clean tables get stumps.
+_LEAST_SHARE = {"neg_capped_log_loss": 1e-3, "neg_log_loss": float(np.finfo(np.float64).eps)}
+#: The first is the default.
+CLASS_SCORES = *_LEAST_SHARE, "neg_brier_score", "accuracy"
 NUMBER_SCORES = ("neg_mean_squared_error",)
-#: A leaf's share of a class counts as at least this in the log-loss, as in scikit-learn.
-_LEAST_SHARE = float(np.finfo(np.float64).eps)
 _POWERS = 5
 
 
@@ -43,8 +46,8 @@ class HeldOut(NamedTuple):
         shares = np.pad(self.tree.value[:, 0], ((0, 0), (0, 1)))
         if scoring == "accuracy":
             loss = (np.arange(shares.shape[1]) != shares.argmax(axis=1)[:, None]) * 1.0
-        elif scoring == "neg_log_loss":
-            loss = -np.log(np.maximum(shares, _LEAST_SHARE))
+        elif scoring in _LEAST_SHARE:
+            loss = log2(np.maximum(shares, _LEAST_SHARE[scoring])) * (-2 / TWO_OVER_LN2)
         else:  # For two classes scikit-learn counts one term, which is half of the sum.
             loss = ((shares**2).sum(axis=1, keepdims=True) + 1 - 2 * shares) / (
                 2 if shares.shape[1] == 3 else 1

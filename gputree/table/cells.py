@@ -30,12 +30,19 @@ class Family(Enum):
 
 class Cells(NamedTuple):
     family: Family
-    values: Array  #: of the rows that have one; if `levels` is set, places in it
+    values: Array  #: of the rows that have one; if `levels` is set, places in it, or -1 for none
     present: np.ndarray | None = None  #: which rows those are, unless all. NaN and NaT may remain.
     levels: np.ndarray | None = None
     nominal: bool = False  #: whether it is a category unless the user says otherwise
 
+    def compact(self) -> "Cells":
+        """Return the same without the place -1."""
+        if self.levels is None or (known := self.values >= 0).all():
+            return self
+        return self._replace(values=self.values[known], present=self.spread(known, False))
+
     def plain(self) -> Array:
+        """The cells must be compact."""
         return self.values if self.levels is None else self.levels[self.values]
 
     def row_of(self, place: int) -> int:
@@ -162,17 +169,15 @@ def from_series(series: nw.Series[Any], label: str) -> Cells:
         except TypeError:
             return from_array(series.to_numpy(), label)
         codes, levels = to_host(codes), np.asarray(levels.to_numpy())
-        present = None if codes.min() >= 0 else codes >= 0
-        found = from_array(levels, label)
-        places = found.values if found.levels is not None else np.arange(len(levels))
-        codes = places[codes if present is None else codes[present]]
-        return Cells(
-            found.family,
-            codes,
-            present,
-            levels if found.levels is None else found.levels,
-            nominal or found.nominal,
-        )
+        try:
+            found = from_array(levels, label)
+        except ValueError:  # Again on all rows, so that the message names the right one.
+            return from_array(series.to_numpy(), label)
+        if found.levels is not None:
+            places, levels = np.append(found.spread(found.values, -1), -1), found.levels
+            if (places[:-1] != np.arange(len(places) - 1)).any():
+                codes = places[codes]
+        return Cells(found.family, codes, None, levels, nominal or found.nominal)
 
     present = None
     if series.null_count():  # Dropped first: `to_numpy` would round integers, or invent levels.

@@ -57,6 +57,7 @@ def refuse_numbers_as_text(cells: Cells, label: str, all_text: bool) -> None:
         raise ValueError(f"{label} holds numbers written as text. Convert it, {advice}.")
     blanks = all(str(levels[place]).strip().lower() in _NO_VALUE for place in words)
     if words and n_numbers >= (1 if blanks else _MANY_NUMBERS):
+        cells = cells.compact()
         place = first_word(cells)
         raise ValueError(
             f"{label} holds numbers, but row {cells.row_of(place)} holds the text "

@@ -65,10 +65,12 @@ def _learn_levels(cells: Cells, rows: Array | None, missing_is_level: bool) -> t
     """Keep the levels that occur in `rows`. Return the cells too, now that they are factorised."""
     places, found = cells.factorised()
     cells = cells._replace(values=places, levels=found)
-    places, xp = cells.spread(places, len(found)), namespace(places)
+    places, xp = cells.spread(places, -1), namespace(places)
     if rows is not None:
         places = places[xp.asarray(rows) if xp is not np else to_host(rows)]
-    occurs = to_host(xp.bincount(places, minlength=len(found) + 1)) > 0
+    occurs = xp.zeros(len(found) + 1, bool)  # The last stands for missing values.
+    occurs[places] = True
+    occurs = to_host(occurs)
     valid = occurs[:-1] & (found == found)
     gaps = missing_is_level and bool(occurs[-1] or (occurs[:-1] & ~valid).any())
     return Column(cells.family, found.dtype, np.unique(found[valid]), gaps), cells
@@ -88,7 +90,7 @@ def _level_keys(column: Column, cells: Cells) -> Array:
     key_of = dict(zip(known, range(len(known)), strict=True))
     keys = np.array([key_of.get(level, MISSING_KEY) for level in wanted], np.int64)
     keys[found != found] = gap
-    return cells.spread(namespace(places).asarray(keys)[places], gap)
+    return cells.spread(namespace(places).asarray(np.append(keys, gap)).take(places), gap)
 
 
 def _time_keys(column: Column, cells: Cells) -> np.ndarray:
@@ -113,6 +115,8 @@ def _values(column: Column, cells: Cells, label: str, n_rows: int) -> tuple[Arra
         ), N64
     if column.family == Family.NOTHING:  # No split uses it.
         return np.full(n_rows, MISSING_KEY), N64
+    if cells.family != column.family or column.levels is None:
+        cells = cells.compact()
     if cells.family != column.family:
         place = first_word(cells) if cells.family == Family.TEXT else 0
         value = to_host(cells.plain()[place : place + 1])[0]

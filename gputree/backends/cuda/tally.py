@@ -9,7 +9,7 @@ from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.gather import sort_order
 from gputree.backends.cuda.launch import block_size, i32
 from gputree.backends.cuda.transfer import send
-from gputree.backends.records import Tally
+from gputree.backends.records import Array, Tally
 from gputree.backends.work import cut_pieces, offsets
 
 PIECE_SIZE = 8192
@@ -20,13 +20,16 @@ def _work(nodes: np.ndarray, counts: np.ndarray) -> tuple[tuple[int], tuple[int]
     return (len(pieces),), (block_size(pieces["size"].mean() / 2, 256),), send(pieces)
 
 
-def tally(entries: Entries, nodes: np.ndarray, counts: np.ndarray) -> Tally:
+def tally(entries: Entries, pool: Array, nodes: np.ndarray, counts: np.ndarray) -> Tally:
     objective, n_lines = entries.objective, int(counts["size"].sum())
     keys, sums = cp.empty(n_lines, np.int64), cp.zeros((n_lines, objective.n_stats), np.int64)
     rows, values = (*entries.table.raw, entries.rows), (entries.targets, entries.weights)
     on_card, results = send(nodes), (i32(objective.n_classes), keys, sums)
 
-    if len(some := counts[counts["n_levels"] > 0]):
+    if len(some := counts[counts["in_pool"] > 0]):
+        args = pool, on_card, send(some), *entries.shape, keys, sums
+        entries.kernel("tally", "tally_pool")((len(some),), (64,), args)
+    if len(some := counts[(counts["n_levels"] > 0) & (counts["in_pool"] == 0)]):
         *shape, pieces = _work(nodes, some)
         entries.kernel("tally", "tally_levels")(
             *shape, (*rows, *values, on_card, send(some), pieces, *results)

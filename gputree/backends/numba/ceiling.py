@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.backends.numba.compiling import inline
 from gputree.backends.numba.entries import Data, is_counted, is_regression, n_terms
-from gputree.backends.numba.score import Left, log2, term_of, xlog2x
+from gputree.backends.numba.score import Left, log2, term_of
 from gputree.backends.records import ENTROPY, NO_CUT, WEIGHT_UNIT
 
 _LOG2_E = 1.4426950408889634
@@ -21,35 +21,69 @@ def _squared(part: int, total: int, left: int, weight: int) -> float:
 
 
 @inline
-def _divergence(part: int, expected: float) -> float:
+def _divergence(part: int, expected: float, rough: bool) -> float:
+    """If `rough`, return a bound that needs no logarithm, and is close where gains are small."""
+    if rough:
+        return (part - expected) ** 2 / max(expected + min(part, expected), 1e-300) * _LOG2_E
     logarithm = log2(part / expected) if part else 0.0
     return part * logarithm + (expected - part) * _LOG2_E
 
 
 @inline
-def _corner(data: Data, node: Any, part: int, total: int, left: int) -> float:
-    """Return one class's term of the gain. Of two classes, return the whole gain."""
-    right, rest = node.weight - left, total - part
-    if data.criterion != ENTROPY:
-        return _squared(part, total, left, node.weight) * (2.0 if n_terms(data) == 2 else 1.0)
-    if n_terms(data) == 2:
-        on_left = xlog2x(data, left) - xlog2x(data, part) - xlog2x(data, left - part)
-        on_right = xlog2x(data, right) - xlog2x(data, rest) - xlog2x(data, right - rest)
-        return node.entropy - on_left - on_right
-    share = total / node.weight
-    unit = 1.0 if is_counted(data) else WEIGHT_UNIT
-    return (_divergence(part, left * share) + _divergence(rest, right * share)) * unit
+def _class_term(data: Data, node: Any, part: int, total: int, left: int, rough: bool) -> float:
+    share, right = total / node.weight, node.weight - left
+    both = _divergence(part, left * share, rough) + _divergence(total - part, right * share, rough)
+    return both * (1.0 if is_counted(data) else WEIGHT_UNIT)
 
 
 @inline
-def ceiling(data: Data, node: Any, totals: np.ndarray, before: Left, after: Left) -> float:
+def rough_gain(data: Data, node: Any, totals: np.ndarray, left: Left) -> float:
+    """Return at least the score of one cut by entropy."""
+    gain = 0.0
+    for k in range(n_terms(data)):
+        gain += _class_term(data, node, term_of(left, k), totals[k], left.weight, True)
+    return gain * node.factor
+
+
+@inline
+def _corner(data: Data, node: Any, part: int, total: int, left: int, rough: bool) -> float:
+    """Return one class's term of the gain. Of two classes, return the whole gain."""
+    if data.criterion != ENTROPY:
+        return _squared(part, total, left, node.weight) * (2.0 if n_terms(data) == 2 else 1.0)
+    gain = _class_term(data, node, part, total, left, rough)
+    if n_terms(data) == 2:
+        gain += _class_term(data, node, left - part, node.weight - total, left, rough)
+    return gain
+
+
+@inline
+def _corners(
+    data: Data, node: Any, totals: np.ndarray, before: Left, after: Left, rough: bool
+) -> float:
+    gain, low, high = 0.0, before.weight, after.weight
+    for k in range(1 if n_terms(data) == 2 else n_terms(data)):
+        if totals[k]:
+            start, end = term_of(before, k), term_of(after, k)
+            gain += max(
+                _corner(data, node, start, totals[k], low, rough),
+                _corner(data, node, start, totals[k], high - (end - start), rough),
+                _corner(data, node, end, totals[k], low + (end - start), rough),
+                _corner(data, node, end, totals[k], high, rough),
+            )
+    return gain
+
+
+@inline
+def ceiling(
+    data: Data, node: Any, totals: np.ndarray, before: Left, after: Left, floor: int
+) -> float:
+    """A bound that is below `floor` may be left rough."""
     low, high, weight = before.weight, after.weight, node.weight
     if (
         min(after.rows, node.size - before.rows) < data.min_rows
         or min(high, weight - low) < node.min_weight
     ):
         return NO_CUT - 1.0
-    gain = 0.0
     if is_regression(data):
         start, end, rows = term_of(before, 0), term_of(after, 0), after.rows - before.rows
         ends = max(_squared(start, totals[0], low, weight), _squared(end, totals[0], high, weight))
@@ -60,13 +94,7 @@ def ceiling(data: Data, node: Any, totals: np.ndarray, before: Left, after: Left
         reach = sqrt(low * float(weight - high)) + sqrt(high * float(weight - low))
         gain = (sqrt(ends) + norm * sqrt(inside) * weight / reach) ** 2
     else:
-        for k in range(1 if n_terms(data) == 2 else n_terms(data)):
-            if totals[k]:
-                start, end = term_of(before, k), term_of(after, k)
-                gain += max(
-                    _corner(data, node, start, totals[k], low),
-                    _corner(data, node, start, totals[k], high - (end - start)),
-                    _corner(data, node, end, totals[k], low + (end - start)),
-                    _corner(data, node, end, totals[k], high),
-                )
+        gain = _corners(data, node, totals, before, after, True)
+        if data.criterion == ENTROPY and gain * node.factor + node.slack >= floor:
+            gain = _corners(data, node, totals, before, after, False)
     return gain * node.factor + node.slack

@@ -35,7 +35,7 @@ class Data(NamedTuple):
     classes: int
     min_rows: int
     #: Zero, whose type gives the compiler the layout of the sums: int8 for counts of two classes,
-    #: int32 for counts of more, int64 for weights of classes, float64 for regression.
+    #: int32 for counts of more, int16 and int64 likewise for weights, float64 for regression.
     layout: Any
 
 
@@ -51,7 +51,9 @@ class Entries(NamedTuple):
 def _layout_of(objective: Objective) -> Any:
     if objective.counted:
         return np.int8(0) if objective.n_classes == 2 else np.int32(0)
-    return np.int64(0) if objective.n_classes else np.float64(0)
+    if not objective.n_classes:
+        return np.float64(0)
+    return np.int16(0) if objective.n_classes == 2 else np.int64(0)
 
 
 def enter(
@@ -111,12 +113,14 @@ def has_two_counts(data: Data) -> bool:
 
 @inline
 def n_terms(data: Data) -> int:
-    return 2 if has_two_counts(data) else 1 if is_regression(data) else data.classes
+    if isinstance(data.layout, (np.int8, np.int16)):
+        return 2
+    return 1 if is_regression(data) else data.classes
 
 
 @inline
 def n_stats(data: Data) -> int:
-    return n_terms(data) if is_counted(data) else 4 if is_regression(data) else data.classes + 2
+    return n_terms(data) if is_counted(data) else 4 if is_regression(data) else n_terms(data) + 2
 
 
 @inline
@@ -141,6 +145,8 @@ def add(data: Data, sums: np.ndarray, first: int, entry: tuple[int, int, int, in
     term, amount, square, weight = entry
     if is_regression(data):
         add_vector(sums, first, (amount, square, weight, 1))
+    elif isinstance(data.layout, np.int16):
+        add_vector(sums, first, (amount & term - 1, amount & -term, weight, 1))
     else:
         sums[at(first + term)] += amount
         if not is_counted(data):

@@ -57,7 +57,8 @@ def _sort_pairs(
             gathered.keys[at(place)] = read_key(data.raw, gathered.keys[at(place)], pair.column)
     for pair in pairs:
         stop = pair.start + pair.size
-        sort(gathered.keys[pair.start : stop], gathered.entries[pair.start : stop], spare, work)
+        keys, members = gathered.keys[pair.start : stop], gathered.entries[pair.start : stop]
+        sort(keys, members, data.raw.kinds[pair.column], spare, work)
 
 
 def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:

@@ -47,7 +47,7 @@ def _best_edge(
             for start in range(0, n_codes - 1, GROUP):
                 after = left_of(data, sums, column, min(start + GROUP, n_codes - 1), side)
                 if after.rows > before.rows:
-                    bound = ceiling(data, node, totals, before, after)
+                    bound = ceiling(data, node, totals, before, after, floor)
                     if bound >= floor:
                         floor = max(floor, score(data, node, totals, n_terms(data), after))
                         group = groups[count]
@@ -94,7 +94,9 @@ def _scan_bins(
                 after = left_of(data, sums, column, code, side)
                 rows = after.rows - before.rows
                 divisible = rows > 1 and data.divisible[column, code]
-                if divisible and ceiling(data, node, totals, before, after) >= max(cut.score, 0):
+                if divisible and ceiling(data, node, totals, before, after, cut.score) >= max(
+                    cut.score, 0
+                ):
                     if not doubts.sizes[index, column]:
                         marks.fill(0)
                     doubts.sizes[index, column] += 0 if marks[code] else rows

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.backends.keys import MAX_KEY
-from gputree.backends.numba.ceiling import ceiling
+from gputree.backends.keys import F64, MAX_KEY
+from gputree.backends.numba.ceiling import ceiling, rough_gain
 from gputree.backends.numba.compiling import at, inline, kernel, lowest_bit, reinterpret, signed
 from gputree.backends.numba.entries import Data, Entries, n_stats, n_terms, rows_and_weight
-from gputree.backends.numba.score import Left, admissible, score, xlog2x
+from gputree.backends.numba.score import Left, admissible, log2, score, xlog2x
 from gputree.backends.numba.sorting import sort, work_size
 from gputree.backends.records import (
     ANY_SUBSET,
@@ -16,6 +16,7 @@ from gputree.backends.records import (
     BY_SHARE,
     ENTROPY,
     FINDING,
+    IN_ORDER,
     NO_CUT,
     Batch,
     Tally,
@@ -48,7 +49,12 @@ def _order_by_share(data: Data, sums: np.ndarray, scan: Any, scratch: _Scratch) 
             sums[first + scan.term] / rows_and_weight(data, sums, first)[1], np.int64
         )
         keys[index], order[index] = -(bits & MAX_KEY) if bits < 0 else bits, index
-    sort(keys, order, scratch.spare, scratch.work)
+    sort(keys, order, F64, scratch.spare, scratch.work)
+
+
+@inline
+def _line(scan: Any, rule: int, scratch: _Scratch, index: int) -> int:
+    return scan.start + (signed(scratch.order[at(index)]) if rule == BY_SHARE else index)
 
 
 @inline
@@ -68,23 +74,37 @@ def _cuts(
     bounded = scan.size > 3 * GROUP
     left[:stats].fill(0)
     for start in range(0, scan.size, GROUP):
-        end = (start // GROUP + 1) * stats
+        end, stop = (start // GROUP + 1) * stats, min(start + GROUP, scan.size)
         for stat in range(stats):
-            left[at(end + stat)] = left[at(end - stats + stat)]
-        for index in range(start, min(start + GROUP, scan.size)):
-            line = scan.start + (signed(scratch.order[index]) if rule == BY_SHARE else index)
-            for stat in range(stats):
-                left[at(end + stat)] += sums[at(line * stats + stat)]
-            found.count += admissible(data, node, _left(data, left, end))
-        if bounded:
-            floor = max(floor, score(data, node, totals, n_terms(data), _left(data, left, end)))
+            running = left[at(end - stats + stat)]
+            for index in range(start, stop):
+                running += sums[at(_line(scan, rule, scratch, index) * stats + stat)]
+            left[at(end + stat)] = running
+        before, after = _left(data, left, end - stats), _left(data, left, end)
+        if admissible(data, node, before) and admissible(data, node, after):
+            found.count += stop - start
+            continue
+        rows, weight = before.rows, before.weight
+        for index in range(start, stop):
+            line = _left(data, sums, _line(scan, rule, scratch, index) * stats)
+            rows, weight = rows + line.rows, weight + line.weight
+            found.count += admissible(data, node, Left(left, 0, 0, 0, rows, weight))
+    if not found.count:
+        return
+    if rule == IN_ORDER:
+        floor = int(scan.term * log2(float(found.count)))
+    for end in range(stats, scan.size // GROUP * stats if bounded else 0, stats):
+        after = _left(data, left, end)
+        if data.criterion != ENTROPY or rough_gain(data, node, totals, after) > floor:
+            floor = max(floor, score(data, node, totals, n_terms(data), after))
     for start in range(0, scan.size, GROUP):
         first = start // GROUP * stats
         before, after = _left(data, left, first), _left(data, left, first + stats)
-        if bounded and ceiling(data, node, totals, before, after) < max(floor, found.score):
+        least = max(floor, found.score)
+        if ceiling(data, node, totals, before, after, least) < least:
             continue
         for index in range(start, min(start + GROUP, scan.size)):
-            line = scan.start + (signed(scratch.order[index]) if rule == BY_SHARE else index)
+            line = _line(scan, rule, scratch, index)
             for stat in range(stats):
                 left[at(first + stat)] += sums[at(line * stats + stat)]
             side = _left(data, left, first)

@@ -1,8 +1,9 @@
-"""Sorts keys, and entries with them, by repeated bucketing on their leading bits."""
+"""Sorts keys, and entries with them, by repeated bucketing."""
 
 import numpy as np
 
-from gputree.backends.numba.compiling import at, inline, signed
+from gputree.backends.keys import F32, F64, MIN_KEY
+from gputree.backends.numba.compiling import at, inline, reinterpret, signed
 
 #: Buckets up to this size are left to the final insertion sort.
 _SHORT = 12
@@ -15,36 +16,61 @@ def work_size(n_keys: int) -> int:
 
 
 @inline
-def _bucket(keys: np.ndarray, entries: np.ndarray, spare: np.ndarray, ends: np.ndarray) -> int:
-    """Group by bucket, leave each bucket's end in `ends`, and return how many are unsorted."""
+def _value(key: int, kind: int) -> float:
+    """Return the float that has this key."""
+    magnitude = abs(key)
+    if kind == F32:
+        return reinterpret(np.int32(magnitude | (key >> 63 << 31)), np.float32)
+    return reinterpret(magnitude | (key & MIN_KEY), np.float64)
+
+
+@inline
+def _bucket(
+    keys: np.ndarray, entries: np.ndarray, kind: int, spare: np.ndarray, ends: np.ndarray
+) -> int:
+    """Group by bucket, leave each bucket's end in `ends`, and return how many are unsorted.
+
+    Floats of both signs have keys that crowd at two ends, so those are bucketed by value.
+    """
     low, high = keys[0], keys[0]
-    for key in keys:
-        low, high = min(low, key), max(high, key)
+    for index in range(len(keys)):
+        low, high = min(low, keys[index]), max(high, keys[index])
     if low == high:
         return 0
-    width, shift = at(high - low), at(0)
-    while width >> shift >= at(min(2 * len(keys), _MOST_BUCKETS)):
+    n_buckets, shift, origin, scale = min(2 * len(keys), _MOST_BUCKETS), at(0), 0.0, 0.0
+    if kind <= F64 and low <= 0 <= high:
+        origin = _value(low, kind)
+        scale = (n_buckets - 1) / (_value(high, kind) - origin)
+    by_value = 0 < scale < np.inf
+    while not by_value and at(high - low) >> shift >= at(n_buckets):
         shift += at(1)
-    n_buckets = signed(width >> shift) + 1
+    n_buckets = n_buckets if by_value else signed(at(high - low) >> shift) + 1
     ends[: n_buckets + 1].fill(0)
-    for index, key in enumerate(keys):
-        spare[index, 0], spare[index, 1] = key, entries[index]
-        ends[(at(key - low) >> shift) + at(1)] += 1
+    for index in range(len(keys)):
+        key = keys[index]
+        cell = (
+            int((_value(key, kind) - origin) * scale)
+            if by_value
+            else signed(at(key - low) >> shift)
+        )
+        spare[index, 0], spare[index, 1] = key, cell << 32 | entries[index]
+        ends[at(cell + 1)] += 1
     running = 0
     for bucket in range(n_buckets):
         running += ends[bucket]
         ends[bucket] = running
     for index in range(len(keys)):
-        key = spare[index, 0]
-        cell = at(key - low) >> shift
+        cell = at(spare[index, 1] >> 32)
         place = at(ends[cell])
         ends[cell] += 1
-        keys[place], entries[place] = key, spare[index, 1]
-    return n_buckets if shift else 0
+        keys[place], entries[place] = spare[index, 0], spare[index, 1] & 0xFFFFFFFF
+    return n_buckets if by_value or shift else 0
 
 
 @inline
-def sort(keys: np.ndarray, entries: np.ndarray, spare: np.ndarray, work: np.ndarray) -> None:
+def sort(
+    keys: np.ndarray, entries: np.ndarray, kind: int, spare: np.ndarray, work: np.ndarray
+) -> None:
     """Sort in place, stably. `spare` is [len(keys), 2] int64, and `work` has `work_size` int64s."""
     stack, ends = work, work[2 * (len(keys) // _SHORT + 1) :]
     stack[0], stack[1] = 0, len(keys)
@@ -53,7 +79,7 @@ def sort(keys: np.ndarray, entries: np.ndarray, spare: np.ndarray, work: np.ndar
         top -= 2
         start, stop = stack[top], stack[top + 1]
         first = start
-        for end in ends[: _bucket(keys[start:stop], entries[start:stop], spare, ends)]:
+        for end in ends[: _bucket(keys[start:stop], entries[start:stop], kind, spare, ends)]:
             if start + end - first > _SHORT:
                 stack[top], stack[top + 1] = first, start + end
                 top += 2

@@ -10,11 +10,22 @@ from gputree.backends.records import Tally
 from gputree.backends.work import ranges, spans
 
 
-def tally(entries: Entries, nodes: np.ndarray, counts: np.ndarray) -> Tally:
+def tally(entries: Entries, pool: np.ndarray, nodes: np.ndarray, counts: np.ndarray) -> Tally:
     n_stats, n_lines = entries.objective.n_stats, counts["size"].sum()
     line_keys, sums = np.empty(n_lines, np.int64), np.zeros((n_lines, n_stats), np.int64)
-    runs = counts.copy()
-    runs["size"] = nodes["size"][counts["node"]]
+    if len(some := counts[counts["in_pool"] > 0]):
+        owners, columns, n_levels = (
+            np.repeat(some[f], some["size"]) for f in ("node", "column", "n_levels")
+        )
+        keys, lines = ranges(0 * some["size"], some["size"]), ranges(some["start"], some["size"])
+        known, slots = keys < n_levels, nodes["slot"][owners]
+        sums[lines] = (
+            pool[slots, columns, :, (keys + 1) * known]
+            - pool[slots, columns, :, keys] * known[:, None]
+        )
+        line_keys[lines] = np.where(known, keys, MISSING_KEY)
+    runs = counts[counts["in_pool"] == 0]
+    runs["size"] = nodes["size"][runs["node"]]
     for span in spans(runs["size"], entries.chunk):
         some = runs[span]
         count_of = np.repeat(np.arange(len(some)), some["size"])
