@@ -18,6 +18,9 @@ from bench.measuring import print_header, print_ratio, require, timed
 from gputree import C45Classifier, DecisionTreeClassifier
 
 WEKA = Path("/usr/share/java/weka.jar")
+#: The levels of the text columns. C4.5 copies a row with a gap to every branch, so a split on 200
+#: levels makes eleven times as many entries.
+FEW_LEVELS, MANY_LEVELS = (2, 3, 5, 8, 12, 30), (3, 5, 8, 12, 30, 200)
 ONE_THREAD = {"device": "numba", "n_jobs": 1}
 
 
@@ -40,21 +43,21 @@ def j48(X: pd.DataFrame, y: np.ndarray) -> tuple[float, int, int]:
     return float(seconds), int(leaves), int(right)
 
 
-def c45_beside_j48() -> None:
+def c45_beside_j48(levels: tuple[int, ...]) -> None:
     if not (WEKA.exists() and shutil.which("java")):
         print("| C4.5 | J48 | skipped: install Debian's package `weka` | | | |")
         return
-    X, y = mixed_frame(300_000, gaps=0.05)
+    X, y = mixed_frame(300_000, 0.05, levels)
     ours, tree = timed(lambda: C45Classifier(**ONE_THREAD).fit(X, y))
     theirs, leaves, right = j48(X, y)
-    found = tree.get_n_leaves(), int((tree.predict(X) == y).sum())
-    require(np.allclose(found, (leaves, right), rtol=0.01), f"{found} against {leaves, right}")
-    case = f"C4.5, 300,000 rows; {found[0]:,} leaves against {leaves:,}"
+    # In large nodes J48 may settle for a cut within 0.000001 of the best gain, so trees can differ.
+    require(abs(tree.score(X, y) - right / len(y)) < 0.005, "training accuracy beside J48's")
+    case = f"C4.5, up to {max(levels)} levels: {tree.get_n_leaves():,} leaves, J48 {leaves:,}"
     print_ratio(case, "J48", theirs, ours, 15)
 
 
 def cart_beside_lightgbm() -> None:
-    X, y = mixed_frame(1_100_000, gaps=0.05)
+    X, y = mixed_frame(1_100_000, 0.05, MANY_LEVELS)
     (X, X_test), (y, y_test) = ((a[:1_000_000], a[1_000_000:]) for a in (X, y))
     as_categories = {name: "category" for name in X if "text" in name}  # LightGBM takes no text.
     for case, frame in (("text", X), ("category", X.astype(as_categories))):
@@ -70,5 +73,6 @@ def cart_beside_lightgbm() -> None:
 
 if __name__ == "__main__":
     print_header("pandas", "lightgbm")
-    c45_beside_j48()
+    c45_beside_j48(FEW_LEVELS)
+    c45_beside_j48(MANY_LEVELS)
     cart_beside_lightgbm()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from gputree.backends import devices, records, sources
 from tests.conftest import REAL_CARD, emulated, only_emulated
 from tests.cuda_on_cpu import nvrtc
@@ -198,3 +198,18 @@ def test_the_gpu_check_can_be_rehearsed(tmp_path):
     assert re.search(r"\n\d\d+ passed, 0 failed, 1 skipped\n", text)
     assert "scan_bins not measured" in text
     assert " ms" not in text
+
+
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, C45Classifier, ID3Classifier])
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+def test_categories_and_folds_of_a_device_table(estimator, dtype):
+    random = np.random.default_rng(0)
+    X = (random.integers(-2, 3, (200, 3)) * (1e-42 if dtype == "f4" else 1)).astype(dtype)
+    y, weights = (X[:, 0] > 0) ^ (X[:, 1] == 0), random.integers(0, 3, 200)
+    if dtype == "f4":
+        X[random.random(X.shape) < 0.1] = np.nan
+    named = {} if estimator is ID3Classifier else {"categorical_features": [1]}
+    expected = estimator(pruning="cost_complexity", **named).fit(X, y, weights)
+    model = estimator(pruning="cost_complexity", **named).fit(*map(cp.asarray, (X, y, weights)))
+    assert model.tree_.tobytes() == expected.tree_.tobytes()
+    assert np.array_equal(model.predict_proba(cp.asarray(X)).get(), expected.predict_proba(X))

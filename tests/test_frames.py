@@ -158,3 +158,23 @@ def test_odd_levels_are_quoted_on_one_line():
     lines = ID3Classifier().fit([[level] for level in levels], range(5)).to_text().splitlines()
     expected = ['x0 = ""', 'x0 = "a\\nb"', 'x0 = "a, b"', 'x0 = "missing"', "x0 is missing"]
     assert [line.split(":")[0] for line in lines] == expected
+
+
+def test_a_cudf_target_of_text_is_read_through_its_own_conversion(monkeypatch):
+    class Series:
+        """Refuses what a cuDF column of categories refuses."""
+
+        dtype = np.dtype(object)
+
+        @property
+        def __cuda_array_interface__(self):
+            raise TypeError("not supported")
+
+        def __array__(self, *args, **kwargs):
+            raise TypeError("implicit conversion")
+
+        def to_numpy(self):
+            return np.array(["a", "b"], object)
+
+    monkeypatch.setattr("gputree.backends.arrays.is_cudf_series", lambda x: isinstance(x, Series))
+    assert DecisionTreeClassifier().fit([[0], [1]], Series()).score([[0], [1]], Series()) == 1

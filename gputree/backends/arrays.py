@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_cudf_series
 
 from gputree.backends.devices import problem
 from gputree.backends.records import Array
@@ -19,6 +20,8 @@ def has_cuda_dlpack(data: Any) -> bool:
 def on_card(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return False
+    if is_cudf_series(data):  # Its text and categories are no arrays.
+        return data.dtype.kind in "biuf"
     return has_cuda_dlpack(data) or hasattr(data, "__cuda_array_interface__")
 
 
@@ -26,7 +29,7 @@ def as_array(data: Any, name: str) -> Array:
     """Return a CuPy view of an array on a card, and anything else as a NumPy array."""
     if not on_card(data):
         try:
-            return np.asarray(data)
+            return np.asarray(data.to_numpy() if is_cudf_series(data) else data)
         except ValueError as error:
             raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if reason := problem("cuda"):

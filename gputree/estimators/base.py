@@ -12,7 +12,7 @@ from sklearn.utils import Bunch, metadata_routing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gputree.backends import devices
-from gputree.backends.arrays import as_array, namespace, on_card, to_host
+from gputree.backends.arrays import as_array, namespace, to_host
 from gputree.backends.records import Array, Table
 from gputree.estimators import parameters
 from gputree.estimators.fitting import Job, Rows, on_device, rows_of
@@ -203,7 +203,7 @@ class BaseTree(BaseEstimator):
             return result
 
     def _score(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
-        y, weights = (to_host(as_array(a, "y")) if on_card(a) else a for a in (y, sample_weight))
+        y, weights = (a if a is None else to_host(as_array(a, "y")) for a in (y, sample_weight))
         return float(metric(y, to_host(self.predict(X)), sample_weight=weights))
 
     @property

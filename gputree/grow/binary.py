@@ -19,7 +19,7 @@ class Binary:
     def __init__(self, work: Workspace, settings: Settings) -> None:
         self.work, self.max_columns = work, settings.max_columns
         self.categorical = work.n_levels > 0
-        counted = (~self.categorical | work.level_bins).any()
+        counted = bool((~self.categorical | work.level_bins).any())
         self.small_node = work.plan.small_node if counted else np.inf
         self.slots = Slots(work.plan.n_slots * counted)
         work.pool = work.kernels.new_pool(work.entries, self.slots.n_free)

@@ -1,6 +1,5 @@
 """CART on numbers: the best cut of every node in a batch, by bound and refine."""
 
-
 import numpy as np
 
 from gputree.backends.keys import MAX_KEY

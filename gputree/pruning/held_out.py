@@ -90,10 +90,10 @@ def hold(kernels: Kernels, context: Any, tree: Tree, sample: Sample, n_classes: 
     stops, xp = router.stops, namespace(router.stops)
     weights = xp.ones(len(rows)) if weights is None else weights
     targets, weights = (to_host(a) if xp is np else xp.asarray(a) for a in (targets, weights))
-    totals = (
-        float(_exact_sums(xp.zeros(len(rows), np.int64), w, 1)[0])
-        for w in (weights, weights * weights)
-    )
+    scale = 2.0 ** (61 - len(rows).bit_length())
+    totals = [
+        int(xp.rint(w * scale).astype(np.int64).sum()) / scale for w in (weights, weights * weights)
+    ]
     if not n_classes:
         deviation, powers = targets - xp.asarray(tree.value[:, 0, 0])[stops], []
         for _ in range(_POWERS):
@@ -101,7 +101,7 @@ def hold(kernels: Kernels, context: Any, tree: Tree, sample: Sample, n_classes: 
             weights = weights * deviation
         return HeldOut(tree, np.stack(powers, axis=1), *totals)
 
-    width, scale = n_classes + 1, 2.0 ** (61 - len(rows).bit_length())
+    width = n_classes + 1
     sums = sum_at(stops * width + targets, xp.rint(weights * scale).astype(np.int64), n * width)
     if len(router.divided):  # Each part of a divided row is scored on its own.
         sums.reshape(n, width)[tree.is_split] = 0

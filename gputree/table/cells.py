@@ -160,7 +160,7 @@ def from_array(values: Array, label: str, present: np.ndarray | None = None) -> 
 
 def from_series(series: nw.Series[Any], label: str) -> Cells:
     dtype, pandas_like = series.dtype, series.implementation.is_pandas_like()
-    if dtype.is_float():
+    if dtype.is_float() and not series.implementation.is_cudf():  # cuDF will not convert nulls.
         return from_array(series.to_numpy(), label)
     nominal = dtype in (nw.String, nw.Categorical, nw.Enum)
     if pandas_like and (nominal or dtype == nw.Object):  # Their own hashing is the fastest.

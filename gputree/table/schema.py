@@ -200,25 +200,26 @@ def learn(source: Source, rows: Array, choice: Any, id3: bool) -> tuple[Schema, 
         )
         return schema, schema.table(source)
     columns, read = [], []
-    for index in range(n_cols):
-        cells, label, named = (
-            source.cells(index),
-            source.label(index),
-            chosen is not None and chosen[index],
-        )
-        if cells.family == Family.TEXT and not named:
-            refuse_numbers_as_text(
-                cells, label, source.frame is None and source.array.dtype != object
+    with beside(source.array):
+        for index in range(n_cols):
+            cells, label, named = (
+                source.cells(index),
+                source.label(index),
+                chosen is not None and chosen[index],
             )
-        if named or cells.family == Family.TEXT or (chosen is None and cells.nominal):
-            column, cells = _learn_levels(cells, None if len(rows) == n_rows else rows, id3)
-            warn_if_like_an_id(label, column.n_levels, len(rows))
-        else:
-            column = Column(
-                cells.family, (cells.values if cells.levels is None else cells.levels).dtype
-            )
-        columns.append(column)
-        read.append(cells)
+            if cells.family == Family.TEXT and not named:
+                refuse_numbers_as_text(
+                    cells, label, source.frame is None and source.array.dtype != object
+                )
+            if named or cells.family == Family.TEXT or (chosen is None and cells.nominal):
+                column, cells = _learn_levels(cells, None if len(rows) == n_rows else rows, id3)
+                warn_if_like_an_id(label, column.n_levels, len(rows))
+            else:
+                column = Column(
+                    cells.family, (cells.values if cells.levels is None else cells.levels).dtype
+                )
+            columns.append(column)
+            read.append(cells)
     n_levels = np.array([column.n_levels for column in columns])
     schema = Schema(
         columns, n_levels, not n_levels.any() and {c.family for c in columns} == {Family.NUMBER}

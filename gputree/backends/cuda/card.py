@@ -80,7 +80,10 @@ def activate(device: Device, fitting: bool) -> Iterator[None]:
             yield
         except BaseException as error:
             traceback.clear_frames(error.__traceback__)  # They hold the fit's arrays.
-            if not isinstance(error, cp.cuda.memory.OutOfMemoryError):
+            # A sort that finds no room raises Thrust's own error.
+            if not isinstance(error, cp.cuda.memory.OutOfMemoryError) and "bad_alloc" not in str(
+                error
+            ):
                 raise
             raise MemoryError(
                 f"Card {device.card} has too little free memory for this table ({error}). "

@@ -1,5 +1,7 @@
 """Sums per distinct key of one column of one node."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import cupy as cp
@@ -13,6 +15,8 @@ from gputree.backends.records import Array, Tally
 from gputree.backends.work import cut_pieces, offsets
 
 PIECE_SIZE = 8192
+#: CuPy gives each row of a reduction a block, which is a waste on rows this short.
+_FEW_CLASSES = 16
 
 
 def _work(nodes: np.ndarray, counts: np.ndarray) -> tuple[tuple[int], tuple[int], Any]:
@@ -46,6 +50,11 @@ def tally(entries: Entries, pool: Array, nodes: np.ndarray, counts: np.ndarray) 
             *shape, (*values, *lists, order, listed[order], *results)
         )
 
-    used = cp.flatnonzero(sums.sum(axis=1) if objective.counted else sums[:, -1])
+    filled = sums[:, -1]
+    if objective.counted and objective.n_classes > _FEW_CLASSES:
+        filled = sums.sum(axis=1)
+    elif objective.counted:
+        filled = reduce(or_, (sums[:, k] for k in range(objective.n_classes)))
+    used = cp.flatnonzero(filled)
     starts = cp.searchsorted(used, send(counts["start"])).get()
     return Tally(keys[used], sums[used], starts, np.diff(starts, append=len(used)))
