@@ -2,12 +2,12 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils import Bunch, metadata_routing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -15,22 +15,20 @@ from gputree.backends import devices
 from gputree.backends.arrays import as_array, namespace, to_host
 from gputree.backends.records import Array, Table
 from gputree.estimators import parameters
+from gputree.estimators.deploying import Deployable
 from gputree.estimators.fitting import Job, Rows, on_device, rows_of
-from gputree.estimators.rows import Answers
-from gputree.export.text import tree_text
+from gputree.estimators.reading import Readable
 from gputree.grow.settings import Algorithm
 from gputree.pruning.cost_complexity import impurity_sequence
 from gputree.pruning.method import Evidence, Method, Pruned
-from gputree.table import schema
 from gputree.table.source import Source
-from gputree.tree.model import Tree
 from gputree.tree.routing import Router
 
 #: Attributes that a new fit may lack, and must then not inherit from the last.
 _NOT_ALWAYS_SET = "feature_names_in_", "pruning_table_"
 
 
-class BaseTree(BaseEstimator):
+class BaseTree(Readable, Deployable):
     #: The algorithm for each value of `criterion`, or for None if there is no such parameter.
     _algorithms: ClassVar[Mapping[str | None, Algorithm]]
     __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
@@ -41,9 +39,6 @@ class BaseTree(BaseEstimator):
     memory_limit: int | str | None
     pruning: str | Method | None
     ccp_alpha: float
-    tree_: Tree
-    _schema: schema.Schema
-    _answers: Answers
 
     def _store(self, given: dict[str, Any]) -> None:
         for name in self._get_param_names():
@@ -220,18 +215,6 @@ class BaseTree(BaseEstimator):
         """Return the number of leaves, empty branches included."""
         check_is_fitted(self)
         return self.tree_.n_leaves
-
-    def to_text(
-        self, *, max_depth: int | None = None, feature_names: Sequence[str] | None = None
-    ) -> str:
-        """Return the tree as indented rules: all of it, or the splits above `max_depth`.
-
-        Columns are called by `feature_names`, else by the frame's names, else x0, x1 and so on.
-        """
-        check_is_fitted(self)
-        if feature_names is None:
-            feature_names = getattr(self, "feature_names_in_", None)
-        return tree_text(self.tree_, self._schema, feature_names, self._answers.classes, max_depth)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -55,6 +55,8 @@ class DecisionTreeClassifier(BaseClassifier):
         Threads of the Numba back end. By default, all the cores that the process may use.
     memory_limit : int or str, optional
         A bound on working memory, in bytes or as "8GB". The encoded table comes on top.
+    verbose : bool or int
+        Show a progress bar on standard error.
 
     Attributes
     ----------
@@ -96,6 +98,7 @@ class DecisionTreeClassifier(BaseClassifier):
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
@@ -140,6 +143,7 @@ class ID3Classifier(BaseClassifier):
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
@@ -182,5 +186,6 @@ class C45Classifier(BaseClassifier):
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())

@@ -41,6 +41,7 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
         device: str = "auto",
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
+        verbose: int = 0,
     ) -> None:
         self._store(locals())
 
