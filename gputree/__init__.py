@@ -2,6 +2,7 @@
 
 from gputree import pruning
 from gputree.estimators.classifier import C45Classifier, DecisionTreeClassifier, ID3Classifier
+from gputree.estimators.loading import load
 from gputree.estimators.ranking import rank_splits
 from gputree.estimators.regressor import DecisionTreeRegressor
 
@@ -11,6 +12,7 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ID3Classifier",
+    "load",
     "pruning",
     "rank_splits",
 ]
