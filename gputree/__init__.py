@@ -5,6 +5,7 @@ from gputree.estimators.classifier import C45Classifier, DecisionTreeClassifier,
 from gputree.estimators.loading import load
 from gputree.estimators.ranking import rank_splits
 from gputree.estimators.regressor import DecisionTreeRegressor
+from gputree.files.reading import read_table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "load",
     "pruning",
     "rank_splits",
+    "read_table",
 ]

@@ -1,0 +1,31 @@
+"""What a user may say about how a file is written."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+#: An empty cell is always missing. "none" and "-" are not here, since they are often real levels.
+MISSING_WORDS = "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "?"
+
+
+@dataclass(frozen=True)
+class Options:
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    skip_rows: int = 0
+    decimal: str | None = None
+    date_format: str | None = None
+    na: Collection[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.delimiter not in (None, "tab", "\\t") and len(self.delimiter or "") != 1:
+            raise ValueError(f"--delimiter must be one character or 'tab', not {self.delimiter!r}.")
+        if self.skip_rows < 0:
+            raise ValueError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
+        if self.date_format is not None and "%" not in self.date_format:
+            raise ValueError(f"--date-format must be like %d/%m/%Y, not {self.date_format!r}.")
+
+    @property
+    def missing_words(self) -> Collection[str]:
+        return MISSING_WORDS if self.na is None else self.na
