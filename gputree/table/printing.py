@@ -11,6 +11,7 @@ from gputree.table.cells import Family
 from gputree.table.schema import Column, time_type
 
 _PLAIN = re.compile(r"[\w.%/+-]+( [\w.%/+-]+)*")
+_WORDS_OF_RULES = frozenset(("and", "or", "then", "is", "in", "not", "missing"))
 #: Shows float32 data as it was typed: midway between 0.1 and 0.2 prints as 0.15.
 _LEAST_DIGITS = 7
 _UNITS = "D", "m", "s", "ms", "us", "ns"
@@ -19,7 +20,7 @@ _UNITS = "D", "m", "s", "ms", "us", "ns"
 def quoted(name: Any) -> str:
     """Quote a name that could be taken for a part of a rule, or would break its line."""
     text = str(name)
-    if _PLAIN.fullmatch(text) and text != "missing":
+    if _PLAIN.fullmatch(text) and _WORDS_OF_RULES.isdisjoint(text.split()):
         return text
     escaped = (json.dumps(c, ensure_ascii=not c.isprintable())[1:-1] for c in text)
     return f'"{"".join(escaped)}"'
@@ -62,3 +63,19 @@ def threshold_text(column: Column, threshold: float, residual: float, margin: fl
         if abs(float(text := f"{threshold:.{digits}g}") - threshold) <= margin / 100:
             return text
     return repr(threshold)
+
+
+def rule_threshold(
+    column: Column, threshold: float, residual: float, margin: float
+) -> tuple[str, bool]:
+    """Return a threshold's text, and whether the value that it spells goes left.
+
+    Midway between 4.1 and 4.3 lies 4.199999999999999, which prints as 4.2 but sends 4.2 right. A
+    rule speaks of new rows too, so it must know. For the same reason its times are not rounded.
+    """
+    if column.dtype.kind in "Mm":
+        key, keys = (Fraction(threshold) + Fraction(residual)) // 1, time_type(column.dtype)
+        own = np.array(key).view(keys).astype(column.dtype).astype(keys)
+        return _time(column, key, int(own.view(np.int64))), True
+    text = threshold_text(column, threshold, residual, margin)
+    return text, column.dtype.kind != "f" or float(column.dtype.type(text)) <= threshold
