@@ -83,8 +83,8 @@ class Reader:
         if self.options.na is None and (spelled := sorted(set(found) - {""})):
             count = counted(sum(found[word] for word in spelled), "cell")
             warnings.warn(
-                f"In {self.label}, {count} of {listed(spelled)} read as missing. To keep a real "
-                "level, list the words that do mean missing with --na, or pass --na '' for none.",
+                f"In {self.label}, {count} of {listed(spelled)} read as missing. "
+                "--na sets the words that mean so, and --na '' none.",
                 stacklevel=2,
             )
         return only(texts, pc.invert(missing))
@@ -103,14 +103,19 @@ class Reader:
 
     def typed(self) -> pa.ChunkedArray:
         """Return numbers, dates or levels, whichever the cells are."""
-        if not self.sheet.delimiter:
-            return self.levels() if is_text(column := self.stored()) else column
+        readers = self._dates, self._numbers
+        if not self.sheet.delimiter:  # Parquet's text is meant as text, unless a word forced it.
+            if not is_text(stored := self.stored()):
+                return stored
+            if _share(matches(stored, f"{spelling.number_pattern(None)}|")) == 1:
+                return self.levels()
         texts = self.texts()
         if not n_values(texts):
             return texts.cast(pa.float64())
-        sample = (texts.drop_null() if texts.null_count else texts)[:_SAMPLE]
+        stride = max(n_values(texts) // _SAMPLE, 1)
+        sample = chunkwise(lambda chunk: chunk.drop_null()[::stride], texts)
         if _share(matches(sample, r".*\d.*|[-+]?(?i:inf(inity)?)")):
-            for read in (self._dates, self._numbers):
+            for read in readers if self.sheet.delimiter else readers[1:]:
                 if (values := read(texts, sample)) is not None:
                     return values
         texts = chunkwise(_composed, texts)
@@ -152,7 +157,7 @@ class Reader:
     def _ask_for_decimal(self, texts: pa.ChunkedArray, doubtful: pa.ChunkedArray) -> NoReturn:
         self.refuse(
             texts,
-            only(texts, pc.invert(doubtful)),
+            only(texts, pc.invert(doubtful.fill_null(False))),
             "looks like numbers",
             "Pass --decimal , for numbers like 1.234,5 or --decimal . for numbers like 1,234.5. "
             "If they are not numbers, use --categorical or --ignore.",

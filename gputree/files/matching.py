@@ -20,11 +20,12 @@ def _replaced(texts: pa.ChunkedArray, table: dict[str, object]) -> pa.ChunkedArr
 
 
 def _levels(reader: Reader, known: list[str]) -> pa.ChunkedArray:
-    """A model fitted in Python may have padded levels, and Parquet has its own word for true."""
+    """A model fitted in Python may have padded levels, and each program spells true its way."""
     own = set(known)
     spellings = {tidy(level): level for level in known if tidy(level) not in own}
-    if pa.types.is_boolean(reader.stored().type):
-        spellings |= {level.lower(): level for level in known}
+    for level in known:
+        if level.lower() in ("true", "false"):
+            spellings |= dict.fromkeys({level.lower(), level.upper(), level.title()} - own, level)
     texts = reader.levels(own | set(spellings))
     return pc.coalesce(_replaced(texts, {**spellings}), texts) if spellings else texts
 

@@ -25,7 +25,7 @@ MAX_COLUMNS = 25_000
 #: Later steps take a chunk at a time, so Ctrl-C waits for no more than this many cells.
 CHUNK_ROWS = 2**18
 _WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods", ".numbers"
-_DAMAGED = EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile
+_DAMAGED = EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError
 _QUOTING = {"quotechar": '"', "escapechar": '"', "header": False}
 
 
@@ -168,7 +168,11 @@ def parse(path: Path, options: Options) -> Parsed:
     except LookupError:
         problem = f"--encoding {options.encoding} is not a text encoding that Python knows."
     except _DAMAGED as error:
+        if getattr(error, "errno", None):  # The system's, such as a file that is not there.
+            raise
         problem = f"it is cut short or damaged ({error})."
     except ValueError as error:
         problem = str(error)
+        if "when sniffing" in problem:
+            problem = "its header is not CSV. Check its quotes, --delimiter and --skip-rows."
     raise ValueError(f"Cannot read {path}: {problem}")
