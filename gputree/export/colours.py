@@ -11,8 +11,8 @@ PALETTE = (
     *("#ffd8a8", "#00441b", "#e7298a"),
 )
 OTHERS, INK, FAINT, LINE, TRACK = "#a0a6ad", "#1c2128", "#57606a", "#8c959f", "#e4e7eb"
-#: The most of a colour that a box takes, so that its text stays easy to read.
-_TINT = 0.22
+#: How much of its colour a leaf takes: enough to differ from a split, and too little to hide text.
+_TINTS = 0.05, 0.22
 
 
 class Bars:
@@ -43,7 +43,9 @@ class Bars:
             else:
                 means = self._value[:, output, 0]
                 low, high = (wording.mean(output, end) for end in (means.min(), means.max()))
-                self.legend.append((f"{prefix}{low} to {high}", PALETTE[output % len(PALETTE)]))
+                self.legend.append(
+                    (f"{prefix}from {low} to {high}", PALETTE[output % len(PALETTE)])
+                )
 
     def of(self, node: int) -> list[list[tuple[int, float]]]:
         """Return each bar's segments: a place in the legend, and a share of the length."""
@@ -61,5 +63,6 @@ class Bars:
             entry, strength = self._entries[0][value.argmax()], value.max()
         else:
             entry, strength = self.of(node)[0][0]
+        strength = np.interp(strength, (0, 1), _TINTS)
         channels = bytes.fromhex(self.legend[entry][1][1:])
-        return "#" + bytes(round(255 - (255 - c) * strength * _TINT) for c in channels).hex()
+        return "#" + bytes(round(255 - (255 - c) * strength) for c in channels).hex()

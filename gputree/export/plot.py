@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ _LINE_CHARACTERS = 32
 _MOST_DEPTH, _MOST_LEAVES, _NOTEBOOK_DEPTH, _NOTEBOOK_LEAVES = 6, 24, 4, 16
 #: A larger figure is scaled down, so that its pixels fit in memory.
 _MOST_INCHES = 150
-_NOTEBOOK_DPI = 192
+_NOTEBOOK_DPI = 144
 
 
 class _Label(Text):
@@ -58,7 +59,7 @@ class _Picture:
         self.lines = list(map(self._lines, self.boxes))
         texts = [[*condition, *rest] for condition, rest in self.lines]
         names = [name for name, _ in self.bars.legend]
-        self.font = FontProperties(families_for(map("".join, [*texts, names])), size=_FONT)
+        self.font = FontProperties(family=families_for(map("".join, [*texts, names])), size=_FONT)
 
         @cache
         def width(text: str) -> float:  # Hinting makes small text a little wider than its outline.
@@ -142,7 +143,7 @@ class _Picture:
                 y += _BAR + 2
         for (x, y), (name, colour) in zip(self.keys, self.bars.legend, strict=True):
             block(x, y - _BAR, 2 * _BAR, 2 * _BAR, colour)
-            write(x + _LEADING, y, name, INK)
+            write(x + _LEADING, y, name, rcParams["text.color"])
         corners, colours = zip(*blocks, strict=True)
         ax.add_collection(PolyCollection(corners, facecolors=colours, linewidths=0, zorder=2))
         ax.add_collection(LineCollection(links, colors=LINE, linewidths=0.8, zorder=0))
@@ -187,7 +188,7 @@ def image_tag(fitted: Fitted) -> str:
     picture, file = _Picture(fitted, _NOTEBOOK_DEPTH, _NOTEBOOK_LEAVES), io.BytesIO()
     figure = Figure(picture.inches)
     picture.fill(figure)
-    figure.savefig(file, format="png", dpi=_NOTEBOOK_DPI, facecolor="white")
+    figure.savefig(file, format="png", dpi=_NOTEBOOK_DPI)
     data, width = base64.b64encode(file.getvalue()).decode(), round(96 * picture.inches[0])
     source = f"data:image/png;base64,{data}"
     return f'<img alt="The tree" width="{width}" style="max-width:100%" src="{source}">'

@@ -69,18 +69,24 @@ def tree_rules(fitted: Fitted) -> Rules:
     )
 
 
+def _largest(batches: list[Parts]) -> Parts:
+    """Return each row's largest parts, by row and then size."""
+    parts = Parts._make(map(np.concatenate, zip(*batches, strict=True)))
+    order = np.lexsort((parts.nodes, -parts.shares, parts.items))
+    items = parts.items[order]
+    order = order[np.arange(len(order)) - items.searchsorted(items) < _MOST_PARTS]
+    return Parts._make(field[order] for field in parts)
+
+
 def _largest_parts(router: Router) -> tuple[Parts, np.ndarray]:
-    """Return the divided rows' largest parts, by row and then size, and how many each has."""
-    kept = Parts(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    counts = np.zeros(len(router.divided), np.int64)
+    """Return the divided rows' largest parts, and how many each has, in bounded memory."""
+    batches, added, counts = [], 0, np.zeros(len(router.divided), np.int64)
     for parts in router.parts():
-        counts += np.bincount(parts.items, minlength=len(counts))
-        kept = Parts._make(map(np.concatenate, zip(kept, parts, strict=True)))
-        order = np.lexsort((kept.nodes, -kept.shares, kept.items))
-        items = kept.items[order]
-        order = order[np.arange(len(order)) - items.searchsorted(items) < _MOST_PARTS]
-        kept = Parts._make(field[order] for field in kept)
-    return kept, counts
+        np.add.at(counts, parts.items, 1)
+        batches.append(parts)
+        if (added := added + len(parts.items)) > _MOST_PARTS * len(counts):
+            batches, added = [_largest(batches)], 0
+    return _largest(batches), counts
 
 
 def _mixtures(router: Router, classes: list[str], rule: Callable[[int], str]) -> list[str]:

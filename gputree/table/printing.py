@@ -28,12 +28,12 @@ def quoted(name: Any) -> str:
 
 def _time(column: Column, key: int, lowest: int) -> str:
     """Return the roundest time from `lowest` up to `key`."""
-    dtype = time_type(column.dtype)
-    for unit in _UNITS:
+    dtype, zoned = time_type(column.dtype), column.family == Family.INSTANT
+    for unit in _UNITS[zoned:]:  # A bare date would not say its zone.
         time = np.array(key).view(dtype).astype(f"{dtype.kind}8[{unit}]")
         if lowest <= time.astype(dtype).view(np.int64) <= key:
             break
-    return f"{time[()]}{'Z' * (column.family == Family.INSTANT and unit != 'D')}"
+    return f"{time[()]}{'Z' * zoned}"
 
 
 def level_name(column: Column, key: int) -> str:
