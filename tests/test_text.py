@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.export.text import tree_text
+from tests.reading import two_outputs
 
 
 def test_each_branch_has_a_line():
@@ -53,7 +55,9 @@ def test_thresholds_are_short():
     )
 
 
-@pytest.mark.parametrize("name", ["it's", 'a"b', "a\\b", "<b>", "a\nb", "a\u2028b", "", "a <= 1"])
+@pytest.mark.parametrize(
+    "name", ["it's", 'a"b', "a\\b", "<b>", "a\nb", "a\u2028b", "", "a <= 1", "a or b"]
+)
 def test_odd_names_are_quoted_on_one_line(name):
     text = DecisionTreeClassifier().fit([[0], [1]], [name, "色泽"]).to_text(feature_names=[name])
     first, second = text.splitlines()
@@ -66,3 +70,11 @@ def test_odd_names_are_quoted_on_one_line(name):
 def test_bad_arguments_are_named(arguments):
     with pytest.raises(ValueError, match=next(iter(arguments))):
         DecisionTreeClassifier().fit([[0], [1]], [0, 1]).to_text(**arguments)
+
+
+def test_every_output_has_its_answer():
+    assert tree_text(two_outputs(), None).splitlines() == [
+        "x0 <= 0.5: [no, c] (100.0%, 75.0%, 2 rows)",
+        "x0 > 0.5: [yes, a] (100.0%, 100.0%, 2 rows)",
+    ]
+    assert tree_text(two_outputs(regression=True), 0) == "all rows: [1.75, 100] (4 rows) ..."
