@@ -119,7 +119,10 @@ def _check_numbers(tree: Tree, schema: Schema, splits: np.ndarray) -> None:
     columns, n_listed = tree.feature[splits], tree.n_listed[splits]
     require((columns < tree.n_features).all(), "a split names a column that does not exist")
     n_levels, owners = schema.n_levels[columns], np.repeat(splits, n_listed)
-    require(((n_listed > 0) == (n_levels > 0)).all(), "a split does not suit its column")
+    fewest = np.minimum(n_levels, 1) if tree.missing == Missing.ONE_SIDE else n_levels
+    require(
+        ((fewest <= n_listed) & (n_listed <= n_levels)).all(), "a split does not suit its column"
+    )
     require(
         (tree.levels < np.repeat(n_levels, n_listed)).all(),
         "a split names a level that does not exist",

@@ -1,0 +1,118 @@
+"""Puts the expression together for the answer that was asked for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gputree.export.fitted import Fitted
+from gputree.export.sql.cases import Branch, branches, cases
+from gputree.export.sql.conditions import Conditions
+from gputree.export.sql.dialects import DIALECTS, Dialect
+from gputree.export.sql.mixing import joined, likeliest, shared_terms
+from gputree.tree.model import Missing, Tree
+
+#: Beyond what engines plan in reasonable time. They bound the time spent on a refusal, too.
+MAX_NODES, MAX_CHARACTERS = 1_000_000, 100_000_000
+_TOO_LARGE = "The model is too large for SQL: {}. Prune it, or use to_onnx."
+
+
+class _Expressions:
+    def __init__(self, fitted: Fitted, dialect: Dialect, output: int) -> None:
+        self.fitted, self.dialect, self.output, self.names = fitted, dialect, output, fitted.names
+        self.identities = Counter(map(dialect.identity, self.names))
+        self.column, self.n_characters = cache(self._column), 0
+        self.trees: list[tuple[Tree, Callable[[int], list[Branch]]]] = []
+        n_nodes = 0
+        for tree in fitted.trees:
+            if (n_nodes := n_nodes + tree.node_count) > MAX_NODES:
+                raise ValueError(_TOO_LARGE.format(f"it has over {MAX_NODES:,} nodes"))
+            self.trees.append((tree, self._ways(tree)))
+
+    def _ways(self, tree: Tree) -> Callable[[int], list[Branch]]:
+        return cache(lambda node: branches(tree, node, self.column(int(tree.feature[node]))))
+
+    def _column(self, index: int) -> Conditions:
+        name, dialect = self.names[index], self.dialect
+        if not dialect.allows(name) or self.identities[dialect.identity(name)] > 1:
+            fault = "tell from another" if dialect.allows(name) else "have"
+            raise ValueError(
+                f"{name!r} is a column name that {dialect.title} cannot {fault}. "
+                "Pass the database's names as feature_names."
+            )
+        return Conditions(dialect, self.fitted.schema.columns[index], name)
+
+    def _sum(self, terms: Iterable[str]) -> str:
+        kept = []
+        for term in terms:
+            self.n_characters += len(term)
+            if self.n_characters > MAX_CHARACTERS:
+                raise ValueError(_TOO_LARGE.format(f"it takes over {MAX_CHARACTERS:,} characters"))
+            kept.append(term)
+        return joined(kept or ["0"], "\n+ ")
+
+    def _whole(self, tree: Tree, ways: Any, answers: np.ndarray, write: Any) -> str:
+        """Return the answer for a row that is not parted among branches, and NULL for others."""
+        distinct, places = np.unique(answers, return_inverse=True)
+        texts = np.array([write(answer) for answer in distinct.tolist()], object)[places]
+        if tree.missing == Missing.SHARED:
+            texts[tree.is_split] = "NULL"
+        return cases(tree, ways, texts.tolist())
+
+    def _numbers(self, k: int) -> Iterator[str]:
+        for tree, ways in self.trees:
+            yield self._whole(tree, ways, tree.value[:, self.output, k], self.dialect.double)
+
+    def _mixed(self, k: int) -> str:
+        if len(self.trees) == 1:
+            return self._sum(shared_terms(self.dialect, *self.trees[0], k))
+        return f"{self._sum(self._numbers(k))} / {len(self.trees)}"
+
+    def _either(self, whole: str, mixed: Callable[[], str]) -> str:
+        tree = self.trees[0][0]
+        parts_rows = tree.missing == Missing.SHARED and tree.node_count > 1
+        return f"COALESCE({whole},\n{mixed()})" if parts_rows else whole
+
+    def number(self, k: int) -> str:
+        if len(self.trees) > 1:
+            return f"({self._mixed(k)})"
+        return self._either(next(self._numbers(k)), lambda: self._mixed(k))
+
+    def label(self, labels: list[str]) -> str:
+        def mixed() -> str:
+            return likeliest(self.dialect, list(map(self._mixed, range(len(labels)))), labels)
+
+        if len(self.trees) > 1:
+            return mixed()
+        tree, ways = self.trees[0]
+        best = tree.value[:, self.output].argmax(axis=1)
+        return self._either(self._whole(tree, ways, best, labels.__getitem__), mixed)
+
+
+def sql(fitted: Fitted, dialect: Any, probability: Any, output: Any) -> str:
+    if not isinstance(dialect, str) or dialect not in DIALECTS:
+        raise ValueError(f"dialect must be one of {list(DIALECTS)}, not {dialect!r}.")
+    if output is None and fitted.n_outputs == 1:
+        output = 0
+    if not isinstance(output, Integral) or not 0 <= int(output) < fitted.n_outputs:
+        raise ValueError(
+            f"output must say which of the model's outputs to write, from 0 to "
+            f"{fitted.n_outputs - 1}, not {output!r}."
+        )
+    engine, output = DIALECTS[dialect], int(output)
+    if fitted.classes is None:
+        if probability is not None:
+            raise ValueError("probability is for classifiers. Leave it out for a regressor.")
+        return engine.as_double.format(_Expressions(fitted, engine, output).number(0))
+    own = fitted.classes[output]
+    classes = list(own) if own.dtype.kind in "Mm" else own.tolist()
+    if probability is None:
+        labels = [engine.value(label, result=True) for label in classes]
+        return _Expressions(fitted, engine, output).label(labels)
+    if np.ndim(probability) or probability not in classes:
+        raise ValueError(f"probability must be one of the classes {classes}, not {probability!r}.")
+    share = _Expressions(fitted, engine, output).number(classes.index(probability))
+    return engine.as_double.format(share)
