@@ -18,7 +18,7 @@ from gputree.table.schema import Column, Schema
 from gputree.tree.model import Missing, Tree
 
 FORMAT, VERSION = "gputree model", 1
-#: About thirty times a default forest on 200,000 rows.
+#: A forest of about 200 million nodes.
 MAX_FILE_BYTES = 4 << 30
 #: The file's word for each family, and the kinds of dtype that it can have.
 _FAMILIES = {

@@ -14,7 +14,7 @@ import numpy as np
 
 from gputree import pruning
 
-#: What a model's arrays may take in memory: a forest of about 150 million nodes.
+#: What the arrays may take when unpacked: about 200 million nodes with two classes.
 MAX_ARRAY_BYTES = 16 << 30
 #: Longer arrays of numbers are packed. Shorter ones stay readable.
 _MOST_LISTED = 1000
