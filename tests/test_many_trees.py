@@ -41,10 +41,10 @@ class Assembled:
         )
 
     def labels(self, output):
-        return self.fitted.classes[output][self.means[:, output].round(14).argmax(axis=1)].tolist()
+        return self.fitted.classes[output][self.means[:, output].argmax(axis=1)].tolist()
 
 
-@pytest.fixture(params=[(1, 2), (5, 1), (21, 2)], ids=str)
+@pytest.fixture(params=[(5, 1), (3, 2)], ids=str)
 def size(request):
     return request.param
 
@@ -87,6 +87,18 @@ def test_sql(classify, size):
                 )
 
 
+@pytest.mark.parametrize("shares", [[0.1, 0.7, 0.7], [0.8, 0.4, 0.3], [0.25, 0.75, 0.5]])
+def test_near_ties_fall_as_the_sum_in_order_has_them(shares):
+    from gputree.export.onnx.model import to_onnx
+
+    X, values = pd.DataFrame({"x": [0.0]}), np.c_[shares, 1 - np.array(shares)]
+    fitted = DecisionTreeClassifier(device="numpy").fit(pd.concat([X, X]), [0, 1])._fitted()
+    fitted = replace(fitted, trees=[replace(fitted.tree, value=v[None, None]) for v in values])
+    label = (np.cumsum(values, axis=0)[-1] / 3).argmax()
+    assert databases.in_sqlite(sql(fitted, "sqlite", None, None), X) == [label]
+    assert run_onnx(to_onnx(fitted, None, ""), X)["label"] == [label]
+
+
 def test_sql_must_be_told_which_output():
     with pytest.raises(ValueError, match="output must say which"):
         sql(Assembled(True, 1, 2).fitted, "sqlite", None, None)
@@ -96,7 +108,7 @@ def test_sql_must_be_told_which_output():
 @pytest.mark.parametrize("classify", [False, True])
 def test_scikit_learn(family, classify, size):
     model, name = Assembled(classify, *size), family + ("Classifier" if classify else "Regressor")
-    theirs = to_sklearn(model.fitted, name, {"max_depth": 4, "device": "cpu"}, False)
+    theirs = to_sklearn(model.fitted, name, {"max_depth": 4, "device": "cpu"})
     assert type(theirs) is getattr(sklearn.ensemble, name)
     assert theirs.max_depth == theirs.estimators_[0].max_depth == 4
     if classify:

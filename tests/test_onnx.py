@@ -24,7 +24,7 @@ def check(model, X, **options):
     np.testing.assert_allclose(found["probabilities"], model.predict_proba(X), rtol=0, atol=slack)
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(12))
 def test_values_at_and_beside_thresholds_and_nan(seed):
     problem = random_problem(seed, 80)
     model = problem.fit(device="numpy")

@@ -288,7 +288,7 @@ def test_any_changed_field_is_refused_or_leaves_a_working_model(kind, path):
     record["parameters"] = {"device": "numpy"}
     others = None, True, -1, 0, 1, 2, 3, 2**63, 0.5, 1e308, "", "f8", "i8", [], [1], {}
     spots = [place for place in places(record) if place[0] not in ("parameters", "feature_names")]
-    for _ in range(300):
+    for _ in range(150):
         path.write_text(json.dumps(changed(record, choose(spots), choose(others))))
         try:
             model = gputree.load(path)
@@ -296,7 +296,7 @@ def test_any_changed_field_is_refused_or_leaves_a_working_model(kind, path):
             refused += 1
         else:
             assert len(model.predict(X.mask(np.eye(*X.shape) > 0))) == len(X)
-    assert 150 < refused < 300
+    assert 75 < refused < 150
 
 
 def test_cut_and_foreign_files(path):

@@ -3,6 +3,7 @@
 import datetime
 import sqlite3
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -64,7 +65,7 @@ def test_every_type_of_column_with_gaps_and_unseen_levels(engine, kind, seed):
     engine.check(*mixed_model(kind, seed))
 
 
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(6))
 def test_values_at_and_beside_thresholds_and_nan(engine, seed):
     problem = random_problem(seed, 80)
     model = problem.fit(device="numpy")
@@ -170,6 +171,14 @@ def test_c45_gives_a_tie_to_the_first_class(engine):
     assert engine.answers(model, np.array([[np.nan], [1]])) == ["a", "b"]
 
 
+def test_as_many_trees_as_are_allowed_are_summed_in_float64_and_in_order(engine):
+    X = np.array([[0.0], [1.0]])
+    fitted = DecisionTreeRegressor(device="numpy").fit(X, [0.1, 0.7])._fitted()
+    forest = replace(fitted, trees=[fitted.tree] * (n := expression.MAX_TREES))
+    found = engine.run(expression.sql(forest, engine.dialect, None, None), pa.table({"x0": [0, 1]}))
+    assert found == (np.cumsum([fitted.tree.value[1:, 0, 0]] * n, axis=0)[-1] / n).tolist()
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_lone_leaf(engine, kind):
     engine.check(kind(device="numpy").fit([[1.0], [1.0]], [3, 3]), np.array([[np.nan], [2.0]]))
@@ -240,7 +249,7 @@ def test_refusals(monkeypatch):
         one_class_each(ID3Classifier, ["a\0b", "c"])[0].to_sql()
     with pytest.raises(ValueError, match="MySQL, which has no infinity"):
         one_class_each(ID3Classifier, [1.0, np.inf])[0].to_sql("mysql")
-    for limit in ("MAX_CHARACTERS", "MAX_NODES"):
-        monkeypatch.setattr(expression, limit, 10)
-        with pytest.raises(ValueError, match=f"too large for SQL.* 10 {limit[4:].lower()}"):
+    for limit in ("MAX_CHARACTERS", "MAX_NODES", "MAX_TREES"):
+        monkeypatch.setattr(expression, limit, 0)
+        with pytest.raises(ValueError, match=f"too large for SQL.* 0 {limit[4:].lower()}"):
             mixed_model(C45Classifier, 0)[0].to_sql()

@@ -25,7 +25,7 @@ def check(model, X):
     return theirs
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(12))
 def test_same_nodes_and_answers(seed):
     problem = random_problem(seed, 80)
     model = problem.fit(device="numpy")

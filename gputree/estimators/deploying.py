@@ -10,7 +10,6 @@ from gputree.estimators.model import Model
 from gputree.export.saved import document
 from gputree.export.sql.expression import sql
 from gputree.export.writing import replacing
-from gputree.pruning import ErrorBased
 
 
 class Deployable(Model):
@@ -86,6 +85,4 @@ class Deployable(Model):
         """
         from gputree.export.scikit_learn import to_sklearn
 
-        pruning = getattr(self, "pruning", None)
-        raised = pruning == ErrorBased.name or isinstance(pruning, ErrorBased)
-        return to_sklearn(self._fitted(), *self._as_public(), raised)
+        return to_sklearn(self._fitted(), *self._as_public())

@@ -8,6 +8,7 @@ from sklearn import ensemble
 from sklearn import tree as single
 
 from gputree.export.fitted import Fitted
+from gputree.pruning import ErrorBased
 from gputree.tree.model import Missing, Tree
 
 #: scikit-learn's fields of a node that a Tree has under the same name.
@@ -22,17 +23,17 @@ def _for_float32(threshold: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray,
     """
     with np.errstate(over="ignore"):
         low, middle, high = (np.float32(threshold + side * margin) for side in (-1, 0, 1))
-        left = (middle == low) | (
-            (middle != high) & (middle.astype(str).astype(float) <= threshold)
-        )
+        by_decimal = middle.astype(str).astype(float) <= threshold
+        left = np.where((middle == low) == (middle == high), by_decimal, middle == low)
         below = np.nextafter(middle, np.float32(-np.inf))
     stays = left == (middle <= threshold)
     return np.where(stays, threshold, np.where(left, middle, below)), low == high
 
 
 class _Splits:
-    def __init__(self, fitted: Fitted, raised: bool) -> None:
-        self.columns, self.names, self.raised = fitted.schema.columns, fitted.names, raised
+    def __init__(self, fitted: Fitted, margins_known: bool) -> None:
+        self.columns, self.names = fitted.schema.columns, fitted.names
+        self.margins_known = margins_known
         kinds = np.array([column.dtype.kind for column in self.columns])
         self.possible = (kinds == "b") | (
             np.isin(kinds, list("iuf")) & (fitted.schema.n_levels == 0)
@@ -53,7 +54,7 @@ class _Splits:
             )
         cuts = np.flatnonzero(tree.is_split & self.rounded[columns] & (threshold < np.inf))
         threshold[cuts], merged = _for_float32(threshold[cuts], tree.margin[cuts])
-        if self.raised:  # Subtree raising forgets margins.
+        if not self.margins_known:
             merged &= tree.margin[cuts] > 0
         if merged.any():
             node = cuts[merged.argmax()]
@@ -89,14 +90,20 @@ def _shell(name: str, fitted: Fitted) -> Any:
     return model(random_state=0, **options).fit(X, y[:, 0] if fitted.n_outputs == 1 else y)
 
 
-def to_sklearn(fitted: Fitted, name: str, parameters: Mapping[str, Any], raised: bool) -> Any:
-    """`raised` says that pruning may have moved subtrees."""
+def _margins_known(name: str, parameters: Mapping[str, Any]) -> bool:
+    """Whether a margin of 0 means adjacent floats. Random cuts and raised subtrees have it too."""
+    pruning = parameters.get("pruning")
+    random = name.startswith("ExtraTrees") or parameters.get("splitter") == "random"
+    return not (random or pruning == ErrorBased.name or isinstance(pruning, ErrorBased))
+
+
+def to_sklearn(fitted: Fitted, name: str, parameters: Mapping[str, Any]) -> Any:
     if fitted.trees[0].missing != Missing.ONE_SIDE:
         raise ValueError(
             f"scikit-learn cannot express the trees of {name}: its splits have two branches, and "
             "send a missing value down one. Use DecisionTreeClassifier."
         )
-    model, splits = _shell(name, fitted), _Splits(fitted, raised)
+    model, splits = _shell(name, fitted), _Splits(fitted, _margins_known(name, parameters))
     members = getattr(model, "estimators_", [model])
     for member, tree in zip(members, fitted.trees, strict=True):
         # As in unpickling. A used one would keep its buffers, and overrun them.

@@ -20,7 +20,7 @@ _IR_VERSION, _OPSETS = 9, {"": 20, ML: 4}
 MAX_BYTES, _NODE_BYTES = 2**31 - 1, 56
 #: Up to here float32 holds every integer.
 _MOST_IN_ENSEMBLE = 2**24
-#: Shares that agree to 14 places tie, as in `predict`.
+#: C4.5's shares that agree to 14 places tie, as in `predict`.
 _TIES = 1e14
 
 
@@ -45,8 +45,8 @@ def _gathered(fitted: Fitted) -> tuple[routing.Nodes, np.ndarray]:
     return routing.Nodes._make(map(np.concatenate, zip(*parts, strict=True))), sizes
 
 
-def _answer(graph: Graph, values: str, classes: np.ndarray, suffix: str, mixed: bool) -> None:
-    ranked = graph("Round", graph("Mul", values, _TIES)) if mixed else values
+def _answer(graph: Graph, values: str, classes: np.ndarray, suffix: str, parted: bool) -> None:
+    ranked = graph("Round", graph("Mul", values, _TIES)) if parted else values
     if classes.dtype.kind not in "biuf":
         classes = np.array([str(label) for label in classes], object)
     labels = graph("Gather", classes, graph("ArgMax", ranked, axis=1, keepdims=0))
@@ -71,7 +71,8 @@ def to_onnx(fitted: Fitted, dtype: Any, missing_text: Any) -> onnx.ModelProto:
     else:
         plain = not len(nodes.level) and sizes.max() <= _MOST_IN_ENSEMBLE
         stops = (routing.by_ensemble if plain else routing.by_steps)(graph, X, nodes, sizes)
-        total = graph("ReduceSum", graph("Gather", nodes.value, stops), [1], keepdims=0)
+        # Summed in the trees' order, as in `predict`, so that even ties fall alike.
+        total = graph("Gather", graph("CumSum", graph("Gather", nodes.value, stops), 1), -1, axis=1)
         values = graph("Div", total, float(len(sizes)))
 
     if fitted.classes is None:
@@ -79,7 +80,7 @@ def to_onnx(fitted: Fitted, dtype: Any, missing_text: Any) -> onnx.ModelProto:
         graph.output(means, "prediction", np.float64, ["rows", *[n_outputs] * (n_outputs > 1)])
     for output, classes in enumerate(fitted.classes or []):
         shares = graph("Slice", graph("Gather", values, output, axis=1), [0], [len(classes)], [1])
-        _answer(graph, shares, classes, f"_{output}" * (n_outputs > 1), parted or len(sizes) > 1)
+        _answer(graph, shares, classes, f"_{output}" * (n_outputs > 1), parted)
     if taken := {v.name for v in graph.proto.input} & {v.name for v in graph.proto.output}:
         raise ValueError(f"{min(taken)!r} is the name of an output. Pass other feature_names.")
     return helper.make_model(

@@ -27,9 +27,8 @@ class Dialect:
     #: Templates.
     is_nan: str | None = "{} = 'NaN'::float8"
     infinity: str | None = "'{}Infinity'::float8"
-    as_integer, as_double = "CAST({} AS BIGINT)", "CAST({} AS DOUBLE PRECISION)"
+    as_double = "CAST({} AS DOUBLE PRECISION)"
     from_boolean, from_text, from_hex = "CAST({} AS INTEGER)", "{}", "decode('{}', 'hex')"
-    remainder = "{} % {}"
     naive, zoned = "TIMESTAMP '{}'", "TIMESTAMPTZ '{}+00'"
     interval: str | None = "INTERVAL '{sign}{hours}:{minutes:02}:{seconds}'"
     #: Whether NaN is above all numbers, rather than failing every comparison.
@@ -171,7 +170,7 @@ class MySQL(_Others):
     title = "MySQL"
     quote = "`"
     is_nan = infinity = interval = None
-    as_integer, as_double, from_boolean, from_hex = "CAST({} AS SIGNED)", "{}", "{}", "X'{}'"
+    as_double, from_boolean, from_hex = "{}", "{}", "X'{}'"
     #: Its usual collations ignore case, accents and trailing spaces.
     from_text = "CAST(CONVERT({} USING utf8mb4) AS BINARY)"
     zoned = "TIMESTAMP '{}+00:00'"
@@ -194,8 +193,8 @@ class MySQL(_Others):
 class BigQuery(_Others):
     title = "BigQuery"
     is_nan, infinity, nan_is_highest = "IS_NAN({})", "CAST('{}inf' AS FLOAT64)", False
-    as_integer = from_boolean = "CAST({} AS INT64)"
-    as_double, from_hex, remainder = "{}", "FROM_HEX('{}')", "MOD({}, {})"
+    from_boolean = "CAST({} AS INT64)"
+    as_double, from_hex = "{}", "FROM_HEX('{}')"
     naive, zoned = "DATETIME '{}'", "TIMESTAMP '{}+00'"
     interval = "INTERVAL '{sign}{hours}:{minutes:02}:{seconds}' HOUR TO SECOND"
 

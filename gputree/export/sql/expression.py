@@ -1,7 +1,7 @@
 """Puts the expression together for the answer that was asked for."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -17,7 +17,18 @@ from gputree.tree.model import Missing, Tree
 
 #: Beyond what engines plan in reasonable time. They bound the time spent on a refusal, too.
 MAX_NODES, MAX_CHARACTERS = 1_000_000, 100_000_000
-_TOO_LARGE = "The model is too large for SQL: {}. Prune it, or use to_onnx."
+#: A forest is one chain of sums, and engines limit an expression's height to about 1,000.
+MAX_TREES = 500
+#: C4.5's shares that agree to 14 places tie, as in `predict`.
+_TIES = 1e14
+
+
+def _limit(count: int, most: int, unit: str) -> None:
+    if count > most:
+        raise ValueError(
+            f"The model is too large for SQL: it takes over {most:,} {unit}. "
+            "Fit a smaller one, or use to_onnx."
+        )
 
 
 class _Expressions:
@@ -26,11 +37,12 @@ class _Expressions:
         self.identities = Counter(map(dialect.identity, self.names))
         self.column, self.n_characters = cache(self._column), 0
         self.trees: list[tuple[Tree, Callable[[int], list[Branch]]]] = []
+        _limit(len(fitted.trees), MAX_TREES, "trees")
         n_nodes = 0
         for tree in fitted.trees:
-            if (n_nodes := n_nodes + tree.node_count) > MAX_NODES:
-                raise ValueError(_TOO_LARGE.format(f"it has over {MAX_NODES:,} nodes"))
+            _limit(n_nodes := n_nodes + tree.node_count, MAX_NODES, "nodes")
             self.trees.append((tree, self._ways(tree)))
+        self.parted = tree.missing == Missing.SHARED and tree.node_count > 1
 
     def _ways(self, tree: Tree) -> Callable[[int], list[Branch]]:
         return cache(lambda node: branches(tree, node, self.column(int(tree.feature[node]))))
@@ -45,14 +57,10 @@ class _Expressions:
             )
         return Conditions(dialect, self.fitted.schema.columns[index], name)
 
-    def _sum(self, terms: Iterable[str]) -> str:
-        kept = []
-        for term in terms:
-            self.n_characters += len(term)
-            if self.n_characters > MAX_CHARACTERS:
-                raise ValueError(_TOO_LARGE.format(f"it takes over {MAX_CHARACTERS:,} characters"))
-            kept.append(term)
-        return joined(kept or ["0"], "\n+ ")
+    def _counted(self, term: str) -> str:
+        self.n_characters += len(term)
+        _limit(self.n_characters, MAX_CHARACTERS, "characters")
+        return term
 
     def _whole(self, tree: Tree, ways: Any, answers: np.ndarray, write: Any) -> str:
         """Return the answer for a row that is not parted among branches, and NULL for others."""
@@ -62,34 +70,33 @@ class _Expressions:
             texts[tree.is_split] = "NULL"
         return cases(tree, ways, texts.tolist())
 
-    def _numbers(self, k: int) -> Iterator[str]:
-        for tree, ways in self.trees:
-            yield self._whole(tree, ways, tree.value[:, self.output, k], self.dialect.double)
+    def _mean(self, k: int) -> str:
+        """Sum float64s in the trees' order, as `predict` does, so that even ties fall alike."""
+        dialect = self.dialect
+        terms = [
+            self._counted(self._whole(tree, ways, tree.value[:, self.output, k], dialect.double))
+            for tree, ways in self.trees
+        ]
+        total = "\n+ ".join(map(dialect.as_double.format, terms))
+        return total if len(terms) == 1 else f"(({total}) / {len(terms)})"
 
-    def _mixed(self, k: int) -> str:
-        if len(self.trees) == 1:
-            return self._sum(shared_terms(self.dialect, *self.trees[0], k))
-        return f"{self._sum(self._numbers(k))} / {len(self.trees)}"
-
-    def _either(self, whole: str, mixed: Callable[[], str]) -> str:
-        tree = self.trees[0][0]
-        parts_rows = tree.missing == Missing.SHARED and tree.node_count > 1
-        return f"COALESCE({whole},\n{mixed()})" if parts_rows else whole
+    def _shared(self, k: int) -> str:
+        terms = shared_terms(self.dialect, *self.trees[0], k)
+        return joined(list(map(self._counted, terms)) or ["0"], "\n+ ")
 
     def number(self, k: int) -> str:
-        if len(self.trees) > 1:
-            return f"({self._mixed(k)})"
-        return self._either(next(self._numbers(k)), lambda: self._mixed(k))
+        return f"COALESCE({self._mean(k)},\n{self._shared(k)})" if self.parted else self._mean(k)
 
     def label(self, labels: list[str]) -> str:
-        def mixed() -> str:
-            return likeliest(self.dialect, list(map(self._mixed, range(len(labels)))), labels)
-
+        dialect, places, (tree, ways) = self.dialect, range(len(labels)), self.trees[0]
         if len(self.trees) > 1:
-            return mixed()
-        tree, ways = self.trees[0]
+            return likeliest(dialect, list(map(self._mean, places)), labels)
         best = tree.value[:, self.output].argmax(axis=1)
-        return self._either(self._whole(tree, ways, best, labels.__getitem__), mixed)
+        whole = self._whole(tree, ways, best, labels.__getitem__)
+        if not self.parted:
+            return whole
+        shares = [f"ROUND({self._shared(k)} * {dialect.double(_TIES)})" for k in places]
+        return f"COALESCE({whole},\n{likeliest(dialect, shares, labels)})"
 
 
 def sql(fitted: Fitted, dialect: Any, probability: Any, output: Any) -> str:
@@ -106,7 +113,7 @@ def sql(fitted: Fitted, dialect: Any, probability: Any, output: Any) -> str:
     if fitted.classes is None:
         if probability is not None:
             raise ValueError("probability is for classifiers. Leave it out for a regressor.")
-        return engine.as_double.format(_Expressions(fitted, engine, output).number(0))
+        return _Expressions(fitted, engine, output).number(0)
     own = fitted.classes[output]
     classes = list(own) if own.dtype.kind in "Mm" else own.tolist()
     if probability is None:
@@ -114,5 +121,4 @@ def sql(fitted: Fitted, dialect: Any, probability: Any, output: Any) -> str:
         return _Expressions(fitted, engine, output).label(labels)
     if np.ndim(probability) or probability not in classes:
         raise ValueError(f"probability must be one of the classes {classes}, not {probability!r}.")
-    share = _Expressions(fitted, engine, output).number(classes.index(probability))
-    return engine.as_double.format(share)
+    return _Expressions(fitted, engine, output).number(classes.index(probability))

@@ -10,8 +10,6 @@ from gputree.tree.model import Tree
 _MOST_OPERANDS = 20
 #: The depths of a tree that go into one nest of brackets.
 _SLAB = 20
-#: Shares that agree to this many places tie, as in `predict`.
-_PLACES = 14
 
 
 def joined(operands: list[str], operator: str, function: str = "") -> str:
@@ -22,16 +20,14 @@ def joined(operands: list[str], operator: str, function: str = "") -> str:
 
 
 def likeliest(dialect: Dialect, shares: list[str], labels: list[str]) -> str:
-    """Return the label of the first highest share, by integers that also carry its place."""
-    n = len(labels)
-    scale = dialect.double(10.0 ** min(_PLACES, 18 - len(str(n))))  # All must fit in 64 bits.
-    ranks = [
-        f"{dialect.as_integer.format(f'ROUND({share} * {scale})')} * {n} + {n - 1 - place}"
-        for place, share in enumerate(shares)
-    ]
-    winner = dialect.remainder.format(joined(ranks, ",\n", dialect.greatest), n)
-    whens = "".join(f"\n  WHEN {n - 1 - place} THEN {label}" for place, label in enumerate(labels))
-    return f"CASE {winner}{whens}\nEND"
+    """Return the label of the first highest share."""
+    if len(labels) == 1:
+        return labels[0]
+    if len(labels) == 2:
+        return f"CASE WHEN {shares[0]}\n>= {shares[1]}\nTHEN {labels[0]} ELSE {labels[1]} END"
+    whens = "".join(map("\nWHEN {}\nTHEN {}".format, shares[:-1], labels))
+    highest = joined(shares, ",\n", dialect.greatest)
+    return f"CASE {highest}{whens}\nELSE {labels[-1]} END"
 
 
 def shared_terms(
