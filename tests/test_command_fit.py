@@ -91,6 +91,11 @@ def test_noise_is_pruned_by_default():
     assert fit(file, "--prune", "none")[1].get_n_leaves() > 30
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_pruning_keeps_all_classes_of_a_small_sorted_table(seed):
+    assert score(fit(DATA / "iris.csv", "--seed", seed, target="class")[0], "Accuracy")[0] > 90
+
+
 def test_a_sorted_file_is_shuffled_unless_it_is_said_to_be_ordered():
     file = table(x=range(100), y=np.arange(100) // 25 * 0.5)
     shuffled, model = fit(file)

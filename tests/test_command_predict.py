@@ -167,6 +167,22 @@ def test_show_gives_each_form():
     assert Path("tree.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.skipif(not hasattr(gputree, "RandomForestClassifier"), reason="needs the forests")
+@pytest.mark.parametrize(("name", "target"), [("labor", "class"), ("iris", "petalwidth")])
+def test_a_forest_is_fitted_and_predicts_but_has_no_rules(name, target):
+    file = DATA / f"{name}.csv"
+    result, model = fit(file, "--algorithm", "forest", "--trees", 3, target=target)
+    assert len(model.estimators_) == 3
+    assert "forest: 3 trees" in result.stdout
+    expected = model.predict(gputree.read_table(file, ignore=target)).tolist()
+    assert predicted(file)[0]["prediction"] == list(map(str, expected))
+    assert "forest" in refusal("show", "m.json", "--as", "rules")
+    assert "forest" in refusal("predict", "m.json", file, "--explain")
+    assert "from 1 to 10,000" in refusal(
+        "fit", file, "--target", target, "--algorithm", "forest", "--trees", 10_001
+    )
+
+
 def test_sql_gives_the_probability_of_a_numeric_class():
     fit(table(x=[1, 1, 1, 1, 2], y=[0, 1, 1, 1, 0]), *WHOLE)
     sql = run("show", "m.json", "--as", "sql", "--probability", 1).stdout
@@ -202,7 +218,7 @@ def test_it_needs_neither_pandas_nor_a_utf8_locale():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_while_reading_ends_at_once_and_leaves_nothing():
-    Path("t.csv").write_text("x,y\n" + "1.5,a\n2.5,b\n" * 2_000_000)
+    Path("t.csv").write_text("x,y\n" + "1.5,a\n2.5,b\n" * 1_000_000)
     Path("scratch").mkdir()
     arguments = "fit", "t.csv", "--target", "y", "-o", "m.json"
     process = started(

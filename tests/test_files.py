@@ -6,6 +6,11 @@ import datetime
 import gzip
 import io
 import lzma
+import os
+import signal
+import sys
+import threading
+import time
 import zipfile
 from decimal import Decimal
 from pathlib import Path
@@ -272,6 +277,7 @@ def test_parquet_keeps_its_types_and_names(tmp_path):
         "day": [datetime.date(2024, 1, 2), None],
         "clock": [datetime.time(9, 30), None],
         "nested": [[1], [2]],
+        "blob": [b"\xff", None],
         "dirty": ["1.5", "n/a"],
         "__index_level_0__": [4, 9],
     }
@@ -279,8 +285,10 @@ def test_parquet_keeps_its_types_and_names(tmp_path):
     with pytest.raises(ValueError, match=r"'nested'.*--ignore"):
         read_table(path)
     with pytest.raises(ValueError, match=r"'dirty'.* row 2 holds 'n/a'"):
+        read_table(path, ignore=["nested", "blob"])
+    with pytest.raises(ValueError, match=r"'blob'.*--ignore"):
         read_table(path, ignore="nested")
-    table = read_table(path, ignore="nested", na="n/a")
+    table = read_table(path, ignore=["nested", "blob"], na="n/a")
     assert list(table.to_pylist()[0].values()) == [
         *["NA", "1", True, 0.1, 0.5, datetime.date(2024, 1, 2), "09:30:00.000000", 1.5]
     ]
@@ -305,6 +313,16 @@ def test_random_tables_come_back_as_written(read, seed, monkeypatch):
     writer = csv.writer(text := io.StringIO(), delimiter=",;\t|"[seed % 4], quoting=quoting)
     writer.writerows([list(table), *zip(*table.values(), strict=True)])
     assert read(text.getvalue()) == table
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_inside_a_query_is_a_keyboard_interrupt():
+    started = time.monotonic()
+    with pytest.raises(KeyboardInterrupt), parsing.database() as connection:
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        rows = connection.sql("SELECT sum(hash(range)) FROM range(2_000_000_000)")
+        parsing.fetched(connection, rows)
+    assert time.monotonic() - started < 3  # A second, and slack for a busy machine.
 
 
 def test_the_estimators_take_the_table_as_it_is():

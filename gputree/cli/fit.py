@@ -13,7 +13,6 @@ from gputree.cli.messages import say, step
 from gputree.cli.new_rows import read_test
 from gputree.cli.output import check_output
 from gputree.cli.recipe import (
-    MAX_TREES,
     Algorithm,
     Prune,
     Recipe,
@@ -77,9 +76,7 @@ def fit(
         bool, _held("Rows are in order of time: hold out the last.", "--ordered")
     ] = False,
     seed: Annotated[int, _held("Of every random choice.", min=0, max=2**32 - 1)] = 0,
-    trees: Annotated[
-        int | None, _limit("In a forest: 100 by default.", min=1, max=MAX_TREES)
-    ] = None,
+    trees: Annotated[int | None, _limit("In a forest: 100 by default.")] = None,
     criterion: Annotated[str | None, _limit("Such as gini, entropy or gain_ratio.")] = None,
     max_depth: Annotated[int | None, _limit("Splits from the root to a leaf.")] = None,
     max_leaf_nodes: Annotated[int | None, _limit("Leaves, grown best first.")] = None,

@@ -1,5 +1,6 @@
 """What `fit` prints about its model."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,9 @@ def why_a_leaf(recipe: Recipe) -> str:
         return "every column is constant"
     if recipe.pruning(rows) != Prune.none:
         stump = {**recipe.parameters, "max_depth": 1}
-        if recipe._replace(prune=Prune.none, parameters=stump).fit(rows).get_n_leaves() > 1:
+        with warnings.catch_warnings(action="ignore"):  # The real fit has given them.
+            unpruned = recipe._replace(prune=Prune.none, parameters=stump).fit(rows)
+        if unpruned.get_n_leaves() > 1:
             return (
                 "pruning removed every split, since none did clearly better than a constant "
                 "guess. --prune none keeps them"

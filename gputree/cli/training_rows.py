@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from gputree.cli.flags import Task, items
 from gputree.files.columns import Reader, is_text, n_values
-from gputree.files.parsing import database
+from gputree.files.parsing import database, fetched
 from gputree.files.sheet import UNNAMED, Sheet, counted
 
 MAX_CLASSES = 10_000
@@ -95,8 +95,7 @@ def _like_an_id(name: str, column: pa.ChunkedArray) -> bool:
         return False
     with database() as connection:  # Unlike Arrow's count of a long column, it heeds Ctrl-C.
         values = connection.from_arrow(pa.table({"value": column}))
-        ((n_distinct,),) = values.aggregate("count(DISTINCT value)").fetchall()
-    return n_distinct >= least
+        return fetched(connection, values.aggregate("count(DISTINCT value)"))[0][0].as_py() >= least
 
 
 def _features(sheet: Sheet, names: list[str], categorical: list[str]) -> tuple[pa.Table, list[str]]:

@@ -66,7 +66,10 @@ class Reader:
         if types.is_decimal(column.type):  # Through text, the nearest float is found.
             return chunkwise(lambda chunk: chunk.cast(pa.string()).cast(pa.float64()), column)
         if types.is_time(column.type) or types.is_binary(column.type):
-            return column.cast(pa.string())
+            try:
+                return column.cast(pa.string())
+            except pa.ArrowInvalid:
+                raise ValueError(f"The {self.label} holds bytes. Pass it to --ignore.") from None
         return column
 
     def texts(self, levels: Collection[str] = ()) -> pa.ChunkedArray:

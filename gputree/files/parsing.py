@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -49,8 +50,21 @@ def database() -> Iterator[Any]:
         raise MemoryError from error
     except duckdb.Error as error:
         raise ValueError(str(error).partition("\n")[0]) from error
-    except RuntimeError as error:  # How DuckDB passes on Ctrl-C.
-        raise error.__cause__ or error from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # How DuckDB passes on Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
+
+
+def fetched(connection: Any, rows: Any) -> pa.Table:
+    """Run a query in a thread, since DuckDB may not look for Ctrl-C until a long task ends."""
+    with futures.ThreadPoolExecutor(1) as pool:
+        result = pool.submit(rows.to_arrow_table, CHUNK_ROWS)
+        try:
+            return result.result()
+        finally:
+            while futures.wait([result], timeout=0.02).not_done:
+                connection.interrupt()
 
 
 def _only_member(path: Path) -> Any:
@@ -128,14 +142,15 @@ def _text(path: Path, options: Options) -> Parsed:
             [glob.escape(str(header)), *filter(None, [delimiter])],
         ).fetchall()[0]
         try:
-            table = connection.read_csv(
+            rows = connection.read_csv(
                 glob.escape(str(whole)),
                 auto_detect=False,
                 hive_partitioning=False,
                 delimiter=delimiter,
                 columns={f"c{place}": "VARCHAR" for place in range(n_columns)},
                 **_QUOTING,
-            ).to_arrow_table(CHUNK_ROWS)
+            )
+            table = fetched(connection, rows)
         except Exception as error:
             if problem := _bad_line(str(error), above, n_columns):
                 raise ValueError(problem) from None
@@ -149,7 +164,7 @@ def _parquet(path: Path) -> Parsed:
     _check_width(len(names))
     with database() as connection:
         rows = connection.read_parquet(glob.escape(str(path.absolute())), hive_partitioning=False)
-        return Parsed(names, rows.to_arrow_table(CHUNK_ROWS).columns, None)
+        return Parsed(names, fetched(connection, rows).columns, None)
 
 
 def parse(path: Path, options: Options) -> Parsed:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gputree.files.parsing import CHUNK_ROWS, database
+from gputree.files.parsing import database, fetched
 
 _ISO_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _ISO_TIME = rf"{_ISO_DAY}[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -53,17 +53,18 @@ def numbers(texts: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
         return chunkwise(lambda chunk: chunk.cast(pa.float64()), texts)
 
 
-def _converted(texts: pa.ChunkedArray, expression: str, *parameters: str) -> pa.ChunkedArray:
+def _converted(texts: pa.ChunkedArray, expression: str) -> pa.ChunkedArray:
     with database() as connection:
         connection.register("cells", pa.table({"text": texts}))
-        query = connection.sql(f"SELECT {expression} FROM cells", params=parameters)
-        return query.to_arrow_table(CHUNK_ROWS).column(0)
+        query = connection.sql(f"SELECT {expression} FROM cells")
+        return fetched(connection, query).column(0)
 
 
 def dates(texts: pa.ChunkedArray, date_format: str | None) -> pa.ChunkedArray:
     """Read `date_format`, or else dates that start with the year. Times with a zone become UTC."""
     if date_format:
-        times = _converted(texts, "try_strptime(text, ?)", date_format)
+        literal = date_format.replace("'", "''")
+        times = _converted(texts, f"try_strptime(text, '{literal}')")
         times = only(times, pc.greater_equal(pc.year(times), 100))  # %Y would take "24" as written.
         if times.null_count < len(times):
             timed = any(f"%{code}" in date_format.replace("%-", "%") for code in "HIMSTXcz")
