@@ -2,6 +2,12 @@
 
 from gputree import pruning
 from gputree.estimators.classifier import C45Classifier, DecisionTreeClassifier, ID3Classifier
+from gputree.estimators.forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from gputree.estimators.loading import load
 from gputree.estimators.ranking import rank_splits
 from gputree.estimators.regressor import DecisionTreeRegressor
@@ -12,7 +18,11 @@ __all__ = [
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "load",
     "pruning",
     "rank_splits",

@@ -55,3 +55,17 @@ __device__ inline void add_entry(T* sums, i64 step, int stats, const Addend& add
     add_to<IN_SHARED>(sums + (stats - 1) * step, 1);
   }
 }
+
+// The statistics of some entries, side by side.
+struct Line {
+  const i64* sums;
+  int n_classes;
+
+  __device__ i64 rows() const {
+    if (!COUNTED) return sums[n_stats(n_classes) - 1];
+    i64 count = 0;
+    for (int k = 0; k < n_classes; ++k) count += sums[k];
+    return count;
+  }
+  __device__ i64 weight() const { return COUNTED ? rows() : sums[n_stats(n_classes) - 2]; }
+};

@@ -5,6 +5,7 @@
 //   ends    [n_items]: if `chosen`, the nodes to start from; then the nodes at which rows stop
 #include "records.cuh"
 #include "keys.cuh"
+#include "routes.cuh"
 
 extern "C" __global__ void __launch_bounds__(256) predict(
     RAW_PARAMETERS, const i64* __restrict__ routes, const i64* __restrict__ levels,
@@ -18,13 +19,7 @@ extern "C" __global__ void __launch_bounds__(256) predict(
   while (next != here) {
     const Route route = record<Route>(routes, here = next);
     if (route.right == here) break;
-    const i64 key = raw.key(row, route.column);
-    next = key <= route.key ? route.left : route.right;
-    if (route.set_size) {
-      const i64 place = find(levels, route.set_start, route.set_size, key);
-      next = levels[place] == key ? int(children[place]) : route.missing;
-    }
-    if (raw.is_missing(key, route.column)) next = route.missing;
+    next = next_node(raw, route, levels, children, row);
   }
   ends[item] = here;
 }

@@ -12,7 +12,7 @@ constexpr i64 NO_CUT = -1;
 struct Node {
   i64 start, size, slot, presorted, weight, min_weight;
   double centre, scale, weight_scale, factor, entropy, slack, loss;
-  i64 number, parent, depth;
+  i64 number, parent, depth, tree;
   u64 path;
 };
 struct Cut { i64 score, column, key, missing_left, first, last, set_start, set_size; };

@@ -9,19 +9,6 @@
 #include "entries.cuh"
 #include "score.cuh"
 
-struct Line {
-  const i64* sums;
-  int n_classes;
-
-  __device__ i64 rows() const {
-    if (!COUNTED) return sums[n_stats(n_classes) - 1];
-    i64 count = 0;
-    for (int k = 0; k < n_classes; ++k) count += sums[k];
-    return count;
-  }
-  __device__ i64 weight() const { return COUNTED ? rows() : sums[n_stats(n_classes) - 2]; }
-};
-
 // Write the block's best cut, which the thread that holds it knows the line and weight of.
 __device__ inline void publish(Candidate own, i64 line, i64 weight, i64 count, Finding& finding) {
   __shared__ i64 winner;

@@ -5,11 +5,26 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sklearn.tree
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from gputree.pruning import ErrorBased
 from tests.oracle import Oracle
 from tests.problems import CRITERIA, Problem
+from tests.real import load
 
 LIMITS = [
     {},
@@ -101,6 +116,41 @@ def test_class_weights_and_leaf_numbers_are_the_same(class_weight):
     np.testing.assert_allclose(*weights)
 
 
-@parametrize_with_checks([DecisionTreeClassifier(), DecisionTreeRegressor(), C45Classifier()])
+def expected_failures(estimator):
+    if not getattr(estimator, "bootstrap", False):
+        return {}
+    why = "A bootstrap of repeated rows draws more often than one of weights, as in scikit-learn."
+    return {f"check_sample_weight_equivalence_on_{form}_data": why for form in ("dense", "sparse")}
+
+
+TREES = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier]
+FORESTS = [RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor]
+
+
+@pytest.mark.filterwarnings("ignore:.*like an ID")
+@parametrize_with_checks(
+    [tree() for tree in TREES] + [forest(5) for forest in FORESTS],
+    expected_failed_checks=expected_failures,
+)
 def test_estimator_conventions(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("tree", [DecisionTreeClassifier, C45Classifier])
+def test_pipelines_searches_and_ensembles(tree):
+    X, y = load("iris")
+    pipeline = make_pipeline(SelectFromModel(tree(), threshold=0.01), tree(pruning=ErrorBased()))
+    grid = {f"{tree.__name__.lower()}__pruning__confidence": [0.1, 0.4]}
+    search = GridSearchCV(pipeline, grid, n_jobs=2).fit(X, y)
+    assert search.best_score_ > 0.9
+    assert search.best_estimator_[0].get_support()[2:].all()
+    assert BaggingClassifier(tree(), random_state=0).fit(X, y).score(X, y) > 0.95
+
+
+def test_boosted_stumps_are_scikit_learns():
+    X, y, _, _ = separated(0, 1000)
+    ours, theirs = (
+        AdaBoostClassifier(tree(max_depth=1), n_estimators=20).fit(X, y)
+        for tree in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
+    )
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))

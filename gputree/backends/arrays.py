@@ -8,8 +8,10 @@ from narwhals.dependencies import is_cudf_series
 
 from gputree.backends.devices import problem
 from gputree.backends.records import Array
+from gputree.backends.sparse import SparseRows
 
 _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
+_ON_HOST: Any = np.ndarray, SparseRows
 
 
 def has_cuda_dlpack(data: Any) -> bool:
@@ -60,7 +62,7 @@ def widen(values: Array) -> Array:
 
 def namespace(array: Array) -> Any:
     """Return the module whose functions take `array`."""
-    if isinstance(array, np.ndarray):
+    if isinstance(array, _ON_HOST):
         return np
     from gputree.backends.cuda.transfer import cp
 
@@ -68,20 +70,20 @@ def namespace(array: Array) -> Any:
 
 
 def card_of(array: Array) -> int | None:
-    return None if isinstance(array, np.ndarray) else int(array.device.id)
+    return None if isinstance(array, _ON_HOST) else int(array.device.id)
 
 
 def beside(array: Array) -> AbstractContextManager[Any]:
     """Make the array's card, if it has one, the current card."""
     return (
         nullcontext()
-        if array is None or isinstance(array, np.ndarray)
+        if array is None or isinstance(array, _ON_HOST)
         else namespace(array).cuda.Device(card_of(array))
     )
 
 
 def to_host(array: Array) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else array.get()
+    return array if isinstance(array, _ON_HOST) else array.get()
 
 
 def take(array: Array, index: np.ndarray) -> Array:
@@ -96,3 +98,19 @@ def sum_at(index: Array, amounts: Array, count: int) -> np.ndarray:
     sums = xp.zeros(count, np.uint64)  # The 64-bit type that a card adds atomically.
     xp.add.at(sums, index, amounts.view(np.uint64))
     return to_host(sums).view(np.int64)
+
+
+def exact_sums(
+    index: Array, amounts: Array, count: int, terms: np.ndarray | None = None
+) -> np.ndarray:
+    """Sum floats per index, each on a grid that suits its largest term and its `terms`."""
+    xp = namespace(index)
+    largest = xp.zeros(count, np.uint64)  # The bits of positive floats are in their order.
+    xp.maximum.at(largest, index, xp.abs(amounts).view(np.uint64))
+    _, exponent = np.frexp(to_host(largest).view(np.float64))
+    scale = np.ldexp(
+        1.0, 62 - np.frexp(len(index) if terms is None else terms)[1] - np.maximum(exponent, -900)
+    )
+    return (
+        sum_at(index, xp.rint(amounts * xp.asarray(scale)[index]).astype(np.int64), count) / scale
+    )

@@ -14,6 +14,9 @@ NUMBA_MIN_CELLS = 100_000
 #: With fewer cells, starting CUDA is expected to cost more than it saves. Not yet measured.
 CUDA_MIN_CELLS = 5_000_000
 
+#: With this many trees, a prediction is expected to repay sending the table to a card.
+_TREES_FOR_CUDA = 10
+
 _INSTALL = {
     "numba": "Install it with `pip install numba`.",
     "cuda": 'In the gputree folder run `pip install ".[cuda13]"`, or `".[cuda12]"` if '
@@ -80,12 +83,16 @@ def choose(name: str, n_jobs: int | None, n_cells: int, resident: int | None) ->
     return Device(word, card, count_threads(n_jobs) if word == "numba" else 1)
 
 
-def choose_to_predict(name: str, n_jobs: int | None, n_cells: int, resident: int | None) -> Device:
+def choose_to_predict(
+    name: str, n_jobs: int | None, n_cells: int, n_trees: float, resident: int | None
+) -> Device:
     """Follow `device` where this machine can, so that a fitted model predicts anywhere."""
     word, card = parse(name)
     if resident is not None:
         name = "cuda"
+    elif word == "auto" and n_trees >= _TREES_FOR_CUDA and n_cells >= CUDA_MIN_CELLS:
+        name = "auto"
     elif word == "auto" or (word != "cpu" and problem(word, card or 0)):
         # Sending a table to a card takes longer than walking its rows down one tree.
-        name = "cpu" if n_cells >= NUMBA_MIN_CELLS else "numpy"
+        name = "cpu" if n_cells * n_trees >= NUMBA_MIN_CELLS else "numpy"
     return choose(name, n_jobs, n_cells, resident)

@@ -11,6 +11,7 @@ from gputree.backends.records import (
     Bins,
     Coded,
     Doubts,
+    Grove,
     Objective,
     Routes,
     Starts,
@@ -35,6 +36,7 @@ class Tuning(NamedTuple):
     small_node: int  #: nodes of up to this many entries skip histograms; at most MAX_BINS
     memory: int  #: working memory when the user sets no limit
     gathered_bytes: int  #: of a gathered entry, while it is sorted and scored
+    group_entries: int = 1 << 18  #: a forest's trees grow together until they have this many
 
 
 class Kernels(Protocol):
@@ -65,10 +67,18 @@ class Kernels(Protocol):
     def new_pool(self, entries: Any, n_slots: int) -> Any:
         """Return room for `n_slots` histograms."""
 
-    def histogram(self, entries: Any, pool: Any, nodes: np.ndarray, parents: np.ndarray) -> None:
+    def histogram(
+        self,
+        entries: Any,
+        pool: Any,
+        nodes: np.ndarray,
+        parents: np.ndarray,
+        drawn: np.ndarray | None,
+    ) -> None:
         """Fill each node's slot with its sums per column, cumulative over codes.
 
         Where `parents` holds a slot, subtract the node from it, which leaves the sibling there.
+        If `drawn` [n_nodes, k] is given, only those columns are filled, and there are no parents.
         """
 
     def scan_bins(self, entries: Any, pool: Any, batch: Batch) -> tuple[np.ndarray, Doubts]:
@@ -84,6 +94,9 @@ class Kernels(Protocol):
 
     def scan_small(self, entries: Any, batch: Batch) -> np.ndarray:
         """Return each node's best cut, found without histograms."""
+
+    def scan_random(self, entries: Any, batch: Batch) -> np.ndarray:
+        """Return each node's best cut, of one drawn at random in each column."""
 
     def tally(self, entries: Any, pool: Any, nodes: np.ndarray, counts: np.ndarray) -> Tally:
         """Sum each COUNT's entries per distinct key."""
@@ -113,3 +126,6 @@ class Kernels(Protocol):
 
     def predict(self, context: Any, table: Table, routes: Routes, starts: Starts | None) -> Array:
         """Return the node at which each row stops, on the host or the card as the table is."""
+
+    def vote(self, context: Any, table: Table, grove: Grove, leaves: bool) -> Array:
+        """Return each row's sum of values, added tree after tree, or else its `leaves`."""

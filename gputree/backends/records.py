@@ -7,7 +7,8 @@ import numpy as np
 #: A NumPy or a CuPy array.
 Array = Any
 
-GINI, ENTROPY, SQUARED_ERROR = range(3)
+#: Kernels know the first three.
+GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
 
 #: Missing values have the lowest code, so a cumulative histogram starts with their sums.
 MISSING_CODE = 0
@@ -43,6 +44,7 @@ NODE = np.dtype(
         ("number", "i8"),  # In order of creation.
         ("parent", "i8"),  # Its number. The root is its own.
         ("depth", "i8"),
+        ("tree", "i8"),  # The number of its root.
         ("path", "u8"),  # A hash of the seed and the turns from the root.
     ]
 )
@@ -116,6 +118,14 @@ class Routes(NamedTuple):
     nodes: np.ndarray  #: [n_nodes] ROUTE
     levels: np.ndarray  #: int64
     children: np.ndarray  #: int64, one for each of `levels`
+
+
+class Grove(NamedTuple):
+    """A forest's splits, for one type of input. A link below 0 is the complement of a leaf."""
+
+    routes: Routes
+    roots: np.ndarray  #: [n_trees] int64 links
+    values: np.ndarray  #: [n_leaves, width] float64
 
 
 class Starts(NamedTuple):

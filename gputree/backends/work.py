@@ -65,6 +65,15 @@ def blank_sides(count: int) -> np.ndarray:
 
 def lengthened(values: np.ndarray, length: int) -> np.ndarray:
     """Return a buffer that starts with `values`."""
-    buffer = np.empty(length, values.dtype)
+    buffer = np.empty((length, *values.shape[1:]), values.dtype)
     buffer[: len(values)] = values
     return buffer
+
+
+def listed_columns(allowed: np.ndarray) -> np.ndarray:
+    """Return [n_nodes, k]: each node's allowed columns in order, then -1s."""
+    owners, columns = np.divmod(np.flatnonzero(allowed), allowed.shape[1])
+    counts = np.bincount(owners, minlength=len(allowed))
+    listed = np.full((len(allowed), max(counts.max(), 1)), -1)
+    listed[owners, ranges(np.zeros_like(counts), counts)] = columns
+    return listed

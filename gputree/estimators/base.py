@@ -1,48 +1,53 @@
-"""What all the estimators share."""
+"""What all single trees share."""
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch, metadata_routing
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from gputree.backends import devices
-from gputree.backends.arrays import as_array, namespace, to_host
-from gputree.backends.records import Array, Table
+from gputree.backends.arrays import namespace, to_host
+from gputree.backends.records import Array
 from gputree.estimators import parameters
 from gputree.estimators.deploying import Deployable
-from gputree.estimators.fitting import Job, Rows, on_device, rows_of
+from gputree.estimators.fitting import TreeJob, rows_of
 from gputree.estimators.reading import Readable
-from gputree.grow.settings import Algorithm
 from gputree.pruning.cost_complexity import impurity_sequence
 from gputree.pruning.method import Evidence, Method, Pruned
-from gputree.table.source import Source
+from gputree.tree.model import Tree
+from gputree.tree.packed import Packed
 from gputree.tree.routing import Router
-
-#: Attributes that a new fit may lack, and must then not inherit from the last.
-_NOT_ALWAYS_SET = "feature_names_in_", "pruning_table_"
 
 
 class BaseTree(Readable, Deployable):
-    #: The algorithm for each value of `criterion`, or for None if there is no such parameter.
-    _algorithms: ClassVar[Mapping[str | None, Algorithm]]
     __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
-    __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
 
-    device: str
-    n_jobs: int | None
-    memory_limit: int | str | None
     pruning: str | Method | None
     ccp_alpha: float
+    _packed: Packed
 
-    def _store(self, given: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, given[name])
+    @cached_property
+    def tree_(self) -> Tree:
+        """The nodes, as flat arrays. A forest's member unpacks them when first asked."""
+        if "_packed" not in vars(self):
+            raise NotFittedError(
+                f"This {type(self).__name__} has no tree_, since it is not fitted yet."
+            )
+        return self._packed.unpacked()
+
+    def _trees(self) -> Sequence[Tree]:
+        return [self.tree_]
+
+    def _plant(self, trees: Sequence[Tree]) -> None:
+        self._adopt(Pruned(trees[0], getattr(self, "pruning_table_", None)))
 
     def fit(
         self,
@@ -60,9 +65,9 @@ class BaseTree(Readable, Deployable):
 
         Parameters
         ----------
-        X : array or frame of shape (n_rows, n_cols)
+        X : array, frame or sparse matrix of shape (n_rows, n_cols)
             On the host or a GPU. NaN, None and NaT are missing values.
-        y : array of shape (n_rows,)
+        y : array of shape (n_rows,), or for CART (n_rows, n_outputs)
         sample_weight : array of shape (n_rows,), optional
             Not negative. A row of weight 0 is left out.
         check_input : bool
@@ -73,38 +78,38 @@ class BaseTree(Readable, Deployable):
         groups : array of shape (n_rows,), optional
             For the splitter of cost-complexity pruning.
         """
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
         method = parameters.pruning_of(self.pruning, self.ccp_alpha)
-        rows = Rows(Source(X), y, sample_weight)
+        new, rows = self._stand_in(X, y, sample_weight)
         validation = rows_of(X_val, y_val, sample_weight_val, "_val")
         if validation and not (method and method.uses_validation):
             warnings.warn(f"X_val is not used with pruning={self.pruning!r}.", stacklevel=2)
-        # All is learned by a stand-in, whose attributes replace ours in one step at the end.
-        new = type(self)(**self.get_params(deep=False))
-        validate_data(new, rows.source.shaped, skip_check_array=True)
-        new._run(rows.source, lambda job: job.fit(rows, validation, groups, method))
-        kept = {name: value for name, value in vars(self).items() if name not in _NOT_ALWAYS_SET}
-        self.__dict__ = kept | vars(new)
-        return self
+        new._adopt(
+            new._work(
+                [rows, validation],
+                lambda *on: TreeJob(new, *on).fit(rows, validation, groups, method),
+            )
+        )
+        return self._become(new)
 
-    def _run(self, source: Source, work: Callable[[Job], Pruned]) -> None:
-        self._adopt(on_device(self.device, self.n_jobs, source, lambda *on: work(Job(self, *on))))
-
-    def _table(self, source: Source) -> Table:
-        try:
-            validate_data(self, source.shaped, skip_check_array=True, reset=False)
-        except ValueError as error:
-            if source.name == "X":
-                raise
-            raise ValueError(f"{source.name} does not have the columns of X. {error}") from None
-        return self._schema.table(source)
+    def _check_pruning(self, method: Method) -> None:
+        if self.n_outputs_ > 1:
+            raise ValueError(
+                "pruning is not supported with several outputs. "
+                "Use ccp_alpha, or prune(max_leaves=...)."
+            )
+        method.check(self._answers.n_classes)
+        if (
+            getattr(method, "subtree_raising", False)
+            and getattr(self, "monotonic_cst", None) is not None
+        ):
+            raise ValueError(
+                "Subtree raising would break monotonic_cst. Use ErrorBased(subtree_raising=False)."
+            )
 
     def _adopt(self, pruned: Pruned) -> None:
         self.tree_ = pruned.tree
-        self.__dict__.pop("pruning_table_", None)
+        for outdated in ("pruning_table_", "_packed"):
+            self.__dict__.pop(outdated, None)
         if pruned.table is not None:
             self.pruning_table_ = Bunch(**pruned.table)
 
@@ -144,12 +149,17 @@ class BaseTree(Readable, Deployable):
                 tree = path.at(path.alphas[np.argmax(path.leaves <= limit)])
             result._adopt(Pruned(tree, path.table()))
             return result
-        chosen.check(self._answers.n_classes)
+        self._check_pruning(chosen)
         result.pruning, result.ccp_alpha = method, 0.0
         rows = rows_of(X, y, sample_weight)
         validation = rows_of(X_val, y_val, sample_weight_val, "_val")
-        if given := rows or validation:
-            result._run(given.source, lambda job: job.prune(rows, validation, groups, chosen))
+        if rows or validation:
+            result._adopt(
+                self._work(
+                    [rows, validation],
+                    lambda *on: TreeJob(self, *on).prune(rows, validation, groups, chosen),
+                )
+            )
         else:
             result._adopt(chosen.prune(self.tree_, Evidence(self._answers.n_classes)))
         return result
@@ -163,13 +173,7 @@ class BaseTree(Readable, Deployable):
 
     @contextmanager
     def _routed(self, X: Any) -> Iterator[Router]:
-        check_is_fitted(self)
-        parameters.check_placement(self.device, self.n_jobs)
-        source = Source(X)
-        table = self._table(source)
-        device = devices.choose_to_predict(self.device, self.n_jobs, table.values.size, source.card)
-        kernels = devices.load(device.backend)
-        with kernels.activate(device, fitting=False) as context:
+        with self._placed(X) as (kernels, context, table):
             yield Router(kernels, context, self.tree_, table)
 
     def apply(self, X: Any, check_input: bool = True) -> Array:
@@ -181,10 +185,14 @@ class BaseTree(Readable, Deployable):
         with self._routed(X) as router:
             return router.leaves()
 
-    def _predicted(self, X: Any, answer: Callable[[np.ndarray], np.ndarray]) -> Array:
-        """Apply `answer` to each row's class shares or mean, and give the result where X is."""
+    def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
+        """Return (n_rows, n_nodes), with ones at the nodes on the way to each row's `apply`."""
+        ends = to_host(self.apply(X))
+        return self.tree_.paths_to(ends)
+
+    def _predicted(self, X: Any, answer: Callable[[Array], Array]) -> Array:
         with self._routed(X) as router:
-            stops, value = router.stops, self.tree_.value[:, 0]
+            stops, value = router.stops, self.tree_.value
             if isinstance(stops, np.ndarray) and len(stops) < len(value):
                 result = answer(value[stops])
             else:
@@ -194,18 +202,14 @@ class BaseTree(Readable, Deployable):
                 result = namespace(stops).asarray(by_node).take(stops, axis=0)
             if len(router.divided):
                 xp = namespace(result)
-                result[xp.asarray(router.divided)] = xp.asarray(answer(router.mixed()))
+                result[xp.asarray(router.divided)] = xp.asarray(answer(router.mixed()[:, None]))
             return result
-
-    def _score(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
-        y, weights = (a if a is None else to_host(as_array(a, "y")) for a in (y, sample_weight))
-        return float(metric(y, to_host(self.predict(X)), sample_weight=weights))
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the fall in impurity."""
         check_is_fitted(self)
-        return self.tree_.importances()
+        return self.tree_.compute_feature_importances()
 
     def get_depth(self) -> int:
         check_is_fitted(self)
@@ -215,8 +219,3 @@ class BaseTree(Readable, Deployable):
         """Return the number of leaves, empty branches included."""
         check_is_fitted(self)
         return self.tree_.n_leaves
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

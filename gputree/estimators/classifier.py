@@ -1,42 +1,18 @@
 """The classifiers: CART, ID3 and C4.5."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils import metadata_routing
 
-from gputree.backends.records import ENTROPY, GINI, Array
+from gputree.backends.records import ENTROPY, GINI
+from gputree.estimators.answering import Classifying
 from gputree.estimators.base import BaseTree
 from gputree.grow.settings import Algorithm
 from gputree.pruning.method import Method
 from gputree.tree.model import Missing
 
 
-class BaseClassifier(ClassifierMixin, BaseTree):
-    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
-
-    def predict(self, X: Any, check_input: bool = True) -> Array:
-        """Return each row's class. Of classes with equal weight in a leaf, the first wins."""
-        return self._predicted(X, lambda shares: self.classes_[shares.argmax(axis=1)])
-
-    def predict_proba(self, X: Any, check_input: bool = True) -> Array:
-        """Return the shares of the classes in each row's leaf, as (n_rows, n_classes_)."""
-        return self._predicted(X, lambda shares: shares)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy."""
-        return self._score(accuracy_score, X, y, sample_weight)
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the natural logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return self._predicted(X, np.log)
-
-
-class DecisionTreeClassifier(BaseClassifier):
+class DecisionTreeClassifier(Classifying, BaseTree):
     """An exact CART classifier, with scikit-learn's parameters and these besides.
 
     Parameters
@@ -70,12 +46,6 @@ class DecisionTreeClassifier(BaseClassifier):
         The nodes, as flat arrays.
     """
 
-    _algorithms: ClassVar = {
-        "gini": Algorithm(GINI),
-        "entropy": Algorithm(ENTROPY),
-        "log_loss": Algorithm(ENTROPY),
-    }
-
     def __init__(
         self,
         *,
@@ -89,9 +59,9 @@ class DecisionTreeClassifier(BaseClassifier):
         random_state: int | np.random.RandomState | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: Any = None,
         ccp_alpha: float = 0.0,
-        monotonic_cst: None = None,
+        monotonic_cst: Any = None,
         max_bins: int | None = None,
         categorical_features: Any = None,
         pruning: str | Method | None = None,
@@ -103,7 +73,7 @@ class DecisionTreeClassifier(BaseClassifier):
         self._store(locals())
 
 
-class ID3Classifier(BaseClassifier):
+class ID3Classifier(Classifying, BaseTree):
     """Quinlan's ID3: every column is a category, and a split has a branch for each of its levels.
 
     A missing value is one more level, if its column had any in training. A row with a level that
@@ -137,7 +107,7 @@ class ID3Classifier(BaseClassifier):
         random_state: int | np.random.RandomState | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: Any = None,
         ccp_alpha: float = 0.0,
         pruning: str | Method | None = None,
         device: str = "auto",
@@ -148,7 +118,7 @@ class ID3Classifier(BaseClassifier):
         self._store(locals())
 
 
-class C45Classifier(BaseClassifier):
+class C45Classifier(Classifying, BaseTree):
     """Quinlan's C4.5, release 8.
 
     A row with a missing value goes down every branch, in parts. Sample weights count as cases, so
@@ -179,7 +149,7 @@ class C45Classifier(BaseClassifier):
         random_state: int | np.random.RandomState | None = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: Mapping[Any, float] | str | None = None,
+        class_weight: Any = None,
         ccp_alpha: float = 0.0,
         categorical_features: Any = None,
         pruning: str | Method | None = "error_based",

@@ -1,6 +1,8 @@
 """One call of `fit` or `prune`: reads its rows onto a device, then grows and prunes there."""
 
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,17 +10,21 @@ from sklearn.base import is_classifier
 
 from gputree.backends import devices
 from gputree.backends.protocol import Device
+from gputree.backends.records import POISSON
 from gputree.estimators import parameters
 from gputree.estimators.rows import hold_out, learn_answers, placed
+from gputree.grow.progress import Report
 from gputree.grow.trainer import Sample, Trainer
-from gputree.pruning.cost_complexity import impurity_sequence
+from gputree.pruning.cost_complexity import at_alpha
 from gputree.pruning.method import Evidence, Method, Pruned
 from gputree.table import schema
 from gputree.table.source import Source
+from gputree.table.targets import split_outputs
 from gputree.tree.model import Missing
 
 if TYPE_CHECKING:
     from gputree.estimators.base import BaseTree
+    from gputree.estimators.model import Model
 
 Result = TypeVar("Result")
 
@@ -40,33 +46,98 @@ def rows_of(X: Any, y: Any, weights: Any, suffix: str = "") -> Rows | None:
 
 
 def on_device(
-    name: str, n_jobs: int | None, source: Source, work: Callable[[Device, Any], Result]
+    name: str,
+    n_jobs: int | None,
+    source: Source,
+    work: Callable[[Device, Any], Result],
+    repeats: float = 1,
 ) -> Result:
-    """Call `work` with a device and its context. What it holds there is freed when it ends."""
+    """Call `work` with a device and its context. What it holds there is freed when it ends.
+
+    `repeats` says how many trees' worth of work it is.
+    """
     parameters.check_placement(name, n_jobs)
-    device = devices.choose(name, n_jobs, source.shape[0] * source.shape[1], source.card)
+    device = devices.choose(
+        name, n_jobs, int(source.shape[0] * source.shape[1] * repeats), source.card
+    )
     with devices.load(device.backend).activate(device, fitting=True) as context:
         return work(device, context)
 
 
+def host_only(device: str, reason: object) -> str:
+    """Return the `device` to use, given the `reason`, if any, why only NumPy can do the work."""
+    if not reason:
+        return device
+    if devices.parse(device)[0] == "cuda":
+        warnings.warn(f"{reason} has no CUDA kernels, so NumPy does the work.", stacklevel=4)
+    return "numpy"
+
+
 class Job:
-    def __init__(self, model: "BaseTree", device: Device, context: Any) -> None:
-        self.model, self.device, self.context = model, device, context
-        self.kernels, self.given = devices.load(device.backend), model.get_params(deep=False)
+    """What trees and forests both need."""
+
+    def __init__(self, model: "Model", device: Device, context: Any, report: Report | None) -> None:
+        self.model, self.device, self.context, self.report = model, device, context, report
+        self.kernels, self.given = devices.load(device.backend), model._given()
         self.algorithm = parameters.algorithm_of(model, model._algorithms)
+
+    def learn(self, rows: Rows, class_weight: Any) -> Sample:
+        """Read the rows of a fit. What is learned besides trees is set on the model."""
+        model, (source, y, weights) = self.model, rows
+        outputs = [(y, "y")] if self.algorithm.multiway else split_outputs(y, "y")
+        answers, targets, unit = learn_answers(
+            outputs, weights, source.shape[0], is_classifier(model), class_weight
+        )
+        id3 = self.algorithm.missing == Missing.NOWHERE
+        columns, table = schema.learn(
+            source, targets.rows, self.given.get("categorical_features"), id3
+        )
+        model._know(columns, answers)
+        return placed(self.device, table, targets, unit)
+
+    def read(self, rows: Rows) -> Sample:
+        source, y, weights = rows
+        if self.device.backend == "cuda" and source.card not in (None, self.device.card):
+            raise ValueError(f"{source.name} is on card {source.card}, not {self.device.card}.")
+        suffix = source.name.removeprefix("X")
+        answers = self.model._answers.read(y, weights, source.shape[0], suffix)
+        return placed(self.device, self.model._table(source), *answers)
+
+    def trainer(
+        self, sample: Sample, source: Source, weighted: bool = False, n_workers: int = 1
+    ) -> Trainer:
+        model, values = self.model, sample.targets.values
+        if self.algorithm.criterion == POISSON and not (values.min() >= 0 and values.max() > 0):
+            raise ValueError(
+                "criterion='poisson' needs y that is nowhere negative and somewhere positive, "
+                f"but y runs from {values.min()} to {values.max()}."
+            )
+        n_levels = model._schema.n_levels
+        settings = parameters.settings_of(
+            self.given, self.algorithm, len(values), source.names, n_levels, model._answers
+        )
+        limit = parameters.memory_bytes(self.given["memory_limit"])
+        return Trainer(
+            self.kernels, self.context, sample, n_levels, settings, limit, weighted, n_workers
+        )
+
+
+class TreeJob(Job):
+    model: "BaseTree"
 
     def fit(
         self, rows: Rows, validation: Rows | None, groups: Any, method: Method | None
     ) -> Pruned:
-        """Grow and prune. What is learned besides the tree is set on the model."""
-        sample = self._learn(rows)
+        sample = self.learn(rows, self.given.get("class_weight"))
         evidence = self._evidence(sample, rows, validation, groups)
         trainer = evidence.training("fit")
-        self.model.max_features_ = trainer.settings.max_columns
+        trainer.progress = self.report and partial(self.report, "Growing the tree")
+        self.model.__dict__.update(
+            max_features_=trainer.settings.max_columns, device_=self.device.backend
+        )
         if method is None:
-            tree, alpha = trainer.grow(sample.targets), self.given["ccp_alpha"]
-            return Pruned(impurity_sequence(tree).at(alpha) if alpha else tree)
-        method.check(evidence.n_classes)
+            return Pruned(at_alpha(trainer.grow(sample.targets), self.given["ccp_alpha"]))
+        self.model._check_pruning(method)
         if method.needs_validation and validation is None:
             seed = parameters.hold_out_seed(self.given["random_state"])
             sample, evidence.validation = hold_out(sample, evidence.n_classes, seed)
@@ -79,30 +150,9 @@ class Job:
         sample = None if rows is None else self._read_again(rows)
         return method.prune(self.model.tree_, self._evidence(sample, rows, validation, groups))
 
-    def _learn(self, rows: Rows) -> Sample:
-        model, (source, y, weights) = self.model, rows
-        answers, targets, unit = learn_answers(
-            y, weights, source.shape[0], is_classifier(model), self.given.get("class_weight")
-        )
-        id3 = self.algorithm.missing == Missing.NOWHERE
-        categorical = self.given.get("categorical_features")
-        model._schema, table = schema.learn(source, targets.rows, categorical, id3)
-        model._answers, model.n_outputs_, model.device_ = answers, 1, self.device.backend
-        if answers.classes is not None:
-            model.classes_, model.n_classes_ = answers.classes, answers.n_classes
-        return placed(self.device, table, targets, unit)
-
-    def _read(self, rows: Rows) -> Sample:
-        source, y, weights = rows
-        if self.device.backend == "cuda" and source.card not in (None, self.device.card):
-            raise ValueError(f"{source.name} is on card {source.card}, not {self.device.card}.")
-        suffix = source.name.removeprefix("X")
-        answers = self.model._answers.read(y, weights, source.shape[0], suffix)
-        return placed(self.device, self.model._table(source), *answers)
-
     def _read_again(self, rows: Rows) -> Sample:
         """Read rows that must be those of the fit, as far as their number and weight show."""
-        sample, tree, n_classes = self._read(rows), self.model.tree_, self.model._answers.n_classes
+        sample, tree, n_classes = self.read(rows), self.model.tree_, self.model._answers.n_classes
         _, values, weights = sample.targets
         weight = (len(values) if weights is None else float(weights.sum())) * sample.unit
         if (
@@ -116,16 +166,12 @@ class Job:
     def _evidence(
         self, sample: Sample | None, rows: Rows | None, validation: Rows | None, groups: Any
     ) -> Evidence:
-        n_classes, n_levels = self.model._answers.n_classes, self.model._schema.n_levels
-        evidence = Evidence(n_classes, self.kernels, self.context, groups=groups)
+        n_classes = self.model._answers.n_classes
+        evidence = Evidence(
+            n_classes, self.kernels, self.context, groups=groups, report=self.report
+        )
         if sample and rows:
-            shape = len(sample.targets.rows), len(n_levels)
-            settings = parameters.settings_of(self.given, self.algorithm, shape, n_classes)
-            limit = parameters.memory_bytes(self.given["memory_limit"])
-            evidence.trainer = Trainer(
-                self.kernels, self.context, sample, n_levels, settings, limit
-            )
-            evidence.X = rows.source.shaped
+            evidence.trainer, evidence.X = self.trainer(sample, rows.source), rows.source.shaped
         if validation:
-            evidence.validation = self._read(validation)
+            evidence.validation = self.read(validation)
         return evidence

@@ -1,27 +1,158 @@
-"""What every estimator, tree or forest, knows once it is fitted."""
+"""What every estimator, tree or forest, does and knows."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gputree.backends import devices
+from gputree.backends.arrays import as_array, to_host
+from gputree.backends.protocol import Device, Kernels
+from gputree.backends.records import POISSON, Array, Table
+from gputree.estimators import parameters
+from gputree.estimators.fitting import Rows, host_only, on_device
 from gputree.estimators.rows import Answers
 from gputree.export.fitted import Fitted
+from gputree.grow.progress import Report, reporting
+from gputree.grow.settings import Algorithm
 from gputree.table.schema import Schema
+from gputree.table.source import Source
+from gputree.table.targets import split_outputs
 from gputree.tree.model import Tree
 
+Result = TypeVar("Result")
+
 #: Fitted attributes that are saved as they are, where a model has them.
-_NOTED = "device_", "max_features_"
+_NOTED = "device_", "max_features_", "oob_score_"
 _TABLE = "pruning_table_"
 
 
 class Model(BaseEstimator):
-    tree_: Tree
+    #: The algorithm for each value of `criterion`, or for None if there is no such parameter.
+    _algorithms: ClassVar[Mapping[str | None, Algorithm]]
+
+    device: str
+    n_jobs: int | None
+    verbose: int
     _schema: Schema
     _answers: Answers
+
+    def _store(self, given: dict[str, Any]) -> None:
+        for name in self._get_param_names():
+            setattr(self, name, given[name])
+
+    def _given(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    def _trees(self) -> Sequence[Tree]:
+        raise NotImplementedError
+
+    def _plant(self, trees: Sequence[Tree]) -> None:
+        raise NotImplementedError
+
+    def _predicted(self, X: Any, answer: Callable[[Array], Array]) -> Array:
+        """Apply `answer` to the rows' values [n_rows, n_outputs, width], where X is."""
+        raise NotImplementedError
+
+    def _stand_in(self, X: Any, y: Any, sample_weight: Any) -> tuple[Self, Rows]:
+        """Return a copy to fit, whose attributes `_become` takes in one step at the end."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        new, rows = type(self)(**self.get_params(deep=False)), Rows(Source(X), y, sample_weight)
+        validate_data(new, rows.source.shaped, skip_check_array=True)
+        return new, rows
+
+    def _become(self, new: Self) -> Self:
+        kept = {
+            name: value
+            for name, value in vars(self).items()
+            if not name.endswith("_") and name != "_packed"
+        }
+        self.__dict__ = kept | vars(new)
+        return self
+
+    def _work(
+        self,
+        given: Sequence[Rows | None],
+        work: Callable[[Device, Any, Report | None], Result],
+        repeats: float = 1,
+    ) -> Result:
+        """Call `work` on the device that suits the first of the `given` rows."""
+        first, *others = filter(None, given)
+        algorithm, constrained = (
+            parameters.algorithm_of(self, self._algorithms),
+            getattr(self, "monotonic_cst", None),
+        )
+        reasons = {
+            "Sparse input": any(rows.source.sparse for rows in (first, *others)),
+            f"criterion={getattr(self, 'criterion', None)!r}": algorithm.criterion >= POISSON,
+            "monotonic_cst": constrained is not None
+            and (isinstance(constrained, Mapping) or np.any(constrained)),
+            "A y of several outputs": not algorithm.multiway
+            and len(split_outputs(first.y, "y")) > 1,
+        }
+        device = host_only(
+            self.device, next((text for text, holds in reasons.items() if holds), None)
+        )
+        with reporting(self.verbose) as report:
+            return on_device(
+                device,
+                self.n_jobs,
+                first.source,
+                lambda on, context: work(on, context, report),
+                repeats,
+            )
+
+    def _know(self, schema: Schema, answers: Answers) -> None:
+        self._schema, self._answers, self.n_outputs_ = schema, answers, answers.n_outputs
+        if classes := answers.classes:
+            self.classes_: Any = classes if answers.n_outputs > 1 else classes[0]
+            self.n_classes_: Any = (
+                np.array(answers.output_classes) if answers.n_outputs > 1 else answers.n_classes
+            )
+
+    def _table(self, source: Source) -> Table:
+        # An array of the right width skips this, which takes longer than one prediction.
+        if (
+            source.frame is not None
+            or hasattr(self, "feature_names_in_")
+            or source.shape[1] != self.n_features_in_
+        ):
+            try:
+                validate_data(self, source.shaped, skip_check_array=True, reset=False)
+            except ValueError as error:
+                if source.name == "X":
+                    raise
+                raise ValueError(f"{source.name} does not have the columns of X. {error}") from None
+        return self._schema.table(source)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_schema" in vars(self)
+
+    @contextmanager
+    def _placed(self, X: Any, repeats: float = 1) -> Iterator[tuple[Kernels, Any, Table]]:
+        """Hold a device to predict on."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        parameters.check_placement(self.device, self.n_jobs)
+        source = Source(X)
+        table, name = self._table(source), "numpy" if source.sparse else self.device
+        device = devices.choose_to_predict(
+            name, self.n_jobs, table.values.size, repeats, source.card
+        )
+        kernels = devices.load(device.backend)
+        with kernels.activate(device, fitting=False) as context:
+            yield kernels, context, table
+
+    def _score(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
+        y, weights = (a if a is None else to_host(as_array(a, "y")) for a in (y, sample_weight))
+        return float(metric(y, to_host(self.predict(X)), sample_weight=weights))
 
     def _fitted(self, feature_names: Sequence[str] | None = None) -> Fitted:
         """Columns are called by `feature_names`, else by the frame's names, else x0, x1..."""
@@ -37,20 +168,25 @@ class Model(BaseEstimator):
         notes |= {f"{_TABLE}{name}": values for name, values in getattr(self, _TABLE, {}).items()}
         if self._answers.class_factors is not None:
             notes["class_factors"] = self._answers.class_factors
-        classes = None if self._answers.classes is None else [self._answers.classes]
         names = None if names is None else list(map(str, names))
-        return Fitted([self.tree_], self._schema, names, classes, notes)
+        return Fitted(self._trees(), self._schema, names, self._answers.classes, notes)
 
     def _restore(self, fitted: Fitted) -> None:
         """Become the model whose `_fitted` this is."""
         notes: dict[str, Any] = dict(fitted.notes)
-        self.tree_, self._schema = fitted.tree, fitted.schema
-        self._answers = Answers(fitted.classes and fitted.classes[0], notes.get("class_factors"))  # type: ignore[arg-type]
-        self.n_features_in_, self.n_outputs_ = len(fitted.schema.columns), fitted.n_outputs
+        self._know(
+            fitted.schema, Answers(fitted.classes, fitted.n_outputs, notes.get("class_factors"))
+        )
+        self.n_features_in_ = len(fitted.schema.columns)
         if fitted.feature_names is not None:
             self.feature_names_in_ = np.array(fitted.feature_names, object)
-        if fitted.classes is not None:
-            self.classes_, self.n_classes_ = fitted.classes[0], len(fitted.classes[0])
         self.__dict__.update({name: notes[name] for name in _NOTED if name in notes})
         if table := {k.removeprefix(_TABLE): v for k, v in notes.items() if k.startswith(_TABLE)}:
             self.pruning_table_ = Bunch(**table)
+        self._plant(fitted.trees)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.multi_output = not any(a.multiway for a in self._algorithms.values())
+        return tags

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
+import numpy as np
 from sklearn.utils import check_random_state
 
 from gputree import pruning
 from gputree.backends import devices
 from gputree.backends.records import MAX_BINS
+from gputree.estimators.rows import Answers
 from gputree.grow.settings import Algorithm, Settings
 from gputree.pruning.method import Method
 
-#: scikit-learn's parameters of which only the default is supported.
-_DEFAULT_ONLY = {"splitter": "best", "monotonic_cst": None}
 _METHODS = {method.name: method for method in (getattr(pruning, name) for name in pruning.__all__)}
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 #: Counts are capped here, beyond any table, so that they fit in kernels' integers.
@@ -122,21 +122,81 @@ def _random(random_state: Any) -> Any:
 
 def hold_out_seed(random_state: Any) -> int:
     """Without a `random_state`, the same rows are held out every time."""
-    return int(_random(0 if random_state is None else random_state).randint(2**31 - 1))
+    return path_seed(0 if random_state is None else random_state)
+
+
+def path_seed(random_state: Any) -> int:
+    return int(_random(random_state).randint(2**31 - 1))
+
+
+def member_seeds(random_state: Any, count: int) -> list[int]:
+    """The first seeds are the same whatever the count."""
+    return _random(random_state).randint(2**31 - 1, size=count).tolist()
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        _refuse(name, "True or False", value)
+    return bool(value)
+
+
+def draws(max_samples: Any, n_rows: int, weight: float) -> int:
+    """Read `max_samples`. A share is one of the rows' total `weight`."""
+    if max_samples is None:
+        return n_rows
+    if (
+        isinstance(max_samples, Real)
+        and not isinstance(max_samples, Integral)
+        and 0 < float(max_samples) < math.inf
+    ):
+        max_samples = max(int(float(max_samples) * weight), 1)
+    if not _is_whole(max_samples, 1, 2**31 - 1):
+        _refuse("max_samples", "None, a share above 0, or from 1 to 2**31 - 1 rows", max_samples)
+    return int(max_samples)
+
+
+def _directions(
+    value: Any, names: list[Any], n_levels: np.ndarray, answers: Answers
+) -> tuple[int, ...]:
+    if value is None:
+        return ()
+    if answers.n_outputs > 1 or answers.n_classes > 2:
+        what = "multiple outputs" if answers.n_outputs > 1 else "multiclass classification"
+        raise ValueError(
+            f"Monotonicity constraints are not supported with {what}. Leave monotonic_cst at None."
+        )
+    if isinstance(value, Mapping):
+        if unknown := [name for name in value if name not in names]:
+            raise ValueError(f"monotonic_cst names {unknown}, which are not columns of X.")
+        value = [value.get(name, 0) for name in names]
+    directions = np.asarray(value)
+    if directions.shape != n_levels.shape or not np.isin(directions, (-1, 0, 1)).all():
+        _refuse("monotonic_cst", f"None or -1, 0 or 1 for each of the {len(names)} columns", value)
+    if named := [names[column] for column in np.flatnonzero(directions * n_levels)]:
+        raise ValueError(
+            f"monotonic_cst must be 0 for the categories {named}, which have no order."
+        )
+    return tuple(map(int, directions)) if directions.any() else ()
 
 
 def settings_of(
-    parameters: Mapping[str, Any], algorithm: Algorithm, shape: tuple[int, int], n_classes: int
+    parameters: Mapping[str, Any],
+    algorithm: Algorithm,
+    n_rows: int,
+    names: list[Any],
+    n_levels: np.ndarray,
+    answers: Answers,
 ) -> Settings:
-    n_rows, n_cols = shape
-    for name, default in _DEFAULT_ONLY.items():
-        value = parameters.get(name, default)
-        if not (value is default or (isinstance(value, str) and value == default)):
-            raise ValueError(f"{name}={value!r} is not supported. Leave it at {default!r}.")
+    splitter, n_cols, n_classes = parameters.get("splitter", "best"), len(names), answers.n_classes
+    if not isinstance(splitter, str) or splitter not in ("best", "random"):
+        _refuse("splitter", "'best' or 'random'", splitter)
     random, max_columns = (
         _random(parameters["random_state"]),
         _columns(parameters["max_features"], n_cols),
     )
+    max_bins = _optional("max_bins", parameters.get("max_bins"), 2, MAX_BINS)
+    if max_bins and splitter == "random":
+        raise ValueError("Random cuts need no bins. Leave max_bins at None.")
     return Settings(
         algorithm=algorithm,
         n_classes=n_classes,
@@ -151,6 +211,9 @@ def settings_of(
         ),
         max_leaves=_optional("max_leaf_nodes", parameters["max_leaf_nodes"], 2),
         max_columns=max_columns,
-        max_bins=_optional("max_bins", parameters.get("max_bins"), 2, MAX_BINS),
-        seed=int(random.randint(2**31 - 1)) if max_columns < n_cols else 0,
+        max_bins=max_bins,
+        seed=path_seed(random) if max_columns < n_cols or splitter == "random" else 0,
+        random_cuts=splitter == "random",
+        output_classes=answers.output_classes,
+        directions=_directions(parameters.get("monotonic_cst"), names, n_levels, answers),
     )

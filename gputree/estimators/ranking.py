@@ -10,7 +10,7 @@ from gputree.backends import devices
 from gputree.backends.keys import MAX_KEY
 from gputree.backends.protocol import Device
 from gputree.backends.records import ENTROPY, GINI, Batch
-from gputree.estimators.fitting import on_device
+from gputree.estimators.fitting import host_only, on_device
 from gputree.estimators.rows import learn_answers, placed
 from gputree.grow.merits import Merits, measure
 from gputree.grow.settings import Algorithm, Settings
@@ -25,7 +25,7 @@ from gputree.tree.thresholds import midpoints
 
 def _at_root(trainer: Trainer, cuts: np.ndarray | None) -> Merits:
     """Measure every column: numbers at the given keys, or else at their best cuts."""
-    work, root = trainer.workspace(trainer.sample.targets, binned=False, again=True)
+    work, root = trainer.workspace(trainer.alone(trainer.sample.targets), binned=False, again=True)
     totals, n_cols = (
         describe(work.kernels, work.entries, work.objective, root).totals,
         len(work.kinds),
@@ -43,7 +43,7 @@ def _at_root(trainer: Trainer, cuts: np.ndarray | None) -> Merits:
 def _rank(
     source: Source, y: Any, weights: Any, categorical: Any, device: Device, context: Any
 ) -> dict[str, np.ndarray]:
-    answers, targets, unit = learn_answers(y, weights, source.shape[0], True, None)
+    answers, targets, unit = learn_answers([(y, "y")], weights, source.shape[0], True, None)
     columns, table = schema.learn(source, targets.rows, categorical, id3=False)
     settings = Settings(Algorithm(ENTROPY, Missing.NOWHERE), answers.n_classes, source.shape[1])
     sample = placed(device, table, targets, unit)
@@ -89,6 +89,7 @@ def rank_splits(
     for a category, and in seconds (since 1970) for durations and dates.
     """
     source = Source(X)
+    device = host_only(device, source.sparse and "Sparse input")
     ranks = on_device(
         device, n_jobs, source, partial(_rank, source, y, sample_weight, categorical_features)
     )

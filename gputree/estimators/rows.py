@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import to_host
+from gputree.backends.hashing import mix
 from gputree.backends.protocol import Device
-from gputree.backends.records import Table, Targets
-from gputree.grow.draws import mix
+from gputree.backends.records import Array, Table, Targets
 from gputree.grow.trainer import Sample
-from gputree.table.targets import match_classes, read_classes, read_numbers
+from gputree.table.targets import match_classes, read_classes, read_numbers, split_outputs
 from gputree.table.weights import weigh
 
 #: `fit` holds out one row in this many, for a method that needs validation rows and gets none.
@@ -19,32 +19,58 @@ HELD_OUT_EVERY = 4
 class Answers(NamedTuple):
     """What a fit learns from y."""
 
-    classes: np.ndarray | None  #: None for regression
-    class_factors: np.ndarray | None
+    classes: list[np.ndarray] | None  #: each output's, or None for regression
+    n_outputs: int
+    class_factors: np.ndarray | None = None  #: only of a single output
 
     @property
     def n_classes(self) -> int:
-        return 0 if self.classes is None else len(self.classes)
+        """The most that an output has."""
+        return max(map(len, self.classes)) if self.classes else 0
+
+    @property
+    def output_classes(self) -> tuple[int, ...]:
+        counts = tuple(map(len, self.classes)) if self.classes else (0,) * self.n_outputs
+        return counts if self.n_outputs > 1 else ()
+
+    def match(self, other: "Answers") -> bool:
+        mine, others = self.classes or [], other.classes or []
+        same = mine is others or (
+            len(mine) == len(others) and all(map(np.array_equal, mine, others))
+        )
+        return same and self.n_outputs == other.n_outputs
 
     def read(self, y: Any, weights: Any, n_rows: int, suffix: str) -> tuple[Targets, float]:
         """Read later rows. A class that training lacked gets the place after the last."""
-        name, factors = f"y{suffix}", self.class_factors
+        outputs, factors = split_outputs(y, f"y{suffix}"), self.class_factors
+        if len(outputs) != self.n_outputs:
+            raise ValueError(f"y{suffix} has {len(outputs)} outputs, but y had {self.n_outputs}.")
         if self.classes is None:
-            values = read_numbers(y, name, n_rows)
+            values = [read_numbers(*output, n_rows) for output in outputs]
         else:
-            values = match_classes(y, name, n_rows, self.classes)
+            values = [
+                match_classes(*output, n_rows, own)
+                for output, own in zip(outputs, self.classes, strict=True)
+            ]
         class_weight = None if factors is None else np.append(factors, 1.0)
-        return weigh(values, weights, f"sample_weight{suffix}", class_weight)[:2]
+        return weigh(_joined(values), weights, f"sample_weight{suffix}", class_weight)[:2]
+
+
+def _joined(values: list[Array]) -> Array:
+    return values[0] if len(values) == 1 else np.stack(list(map(to_host, values)), axis=1)
 
 
 def learn_answers(
-    y: Any, weights: Any, n_rows: int, classify: bool, class_weight: Any
+    outputs: list[tuple[Any, str]], weights: Any, n_rows: int, classify: bool, class_weight: Any
 ) -> tuple[Answers, Targets, float]:
-    classes, values = (
-        read_classes(y, "y", n_rows) if classify else (None, read_numbers(y, "y", n_rows))
+    if not classify:
+        values = _joined([read_numbers(*output, n_rows) for output in outputs])
+        return Answers(None, len(outputs)), *weigh(values, weights, "sample_weight", None)[:2]
+    classes, places = map(
+        list, zip(*(read_classes(*output, n_rows) for output in outputs), strict=True)
     )
-    targets, unit, factors = weigh(values, weights, "sample_weight", class_weight, classes)
-    return Answers(classes, factors), targets, unit
+    targets, unit, factors = weigh(_joined(places), weights, "sample_weight", class_weight, classes)
+    return Answers(classes, len(outputs), factors), targets, unit
 
 
 def placed(device: Device, table: Table, targets: Targets, unit: float) -> Sample:

@@ -14,7 +14,14 @@ from gputree.tree.model import Tree
 #: Gains are compared to this many bits, well above the noise that rounded scores leave in them.
 _GAIN_BITS = 28
 _CANDIDATE = np.dtype(
-    [("number", "i8"), ("parent", "i8"), ("gain", "f8"), ("place", "i8"), ("depth", "i8")]
+    [
+        ("number", "i8"),
+        ("parent", "i8"),
+        ("gain", "f8"),
+        ("place", "i8"),
+        ("depth", "i8"),
+        ("tree", "i8"),
+    ]
 )
 
 
@@ -50,7 +57,7 @@ def _first_made(candidates: np.ndarray, count: int) -> np.ndarray:
 
 
 class BestFirst:
-    """The splits that are still among the first `max_leaves - 1`."""
+    """The splits that are still among the first `max_leaves - 1` of their tree."""
 
     def __init__(self, max_leaves: int) -> None:
         self._count = max_leaves - 1
@@ -66,13 +73,16 @@ class BestFirst:
     def offer(self, nodes: np.ndarray, places: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """Weigh the splits of nodes that are still in the tree, and return which are kept."""
         new = np.empty(len(nodes), _CANDIDATE)
-        for name in ("number", "parent", "depth"):
+        for name in ("number", "parent", "depth", "tree"):
             new[name] = nodes[name]
         new["gain"] = _rounded(gains)
         new["place"] = places
         self._kept = np.concatenate([self._kept, new])
-        if len(self._kept) > self._count:
-            self._kept = self._kept[_first_made(self._kept, self._count)]
+        made, trees = np.ones(len(self._kept), bool), self._kept["tree"]
+        for tree in np.flatnonzero(np.bincount(trees) > self._count):
+            own = trees == tree
+            made[own] = _first_made(self._kept[own], self._count)
+        self._kept = self._kept[made]
         return self.holds(nodes["number"])
 
 

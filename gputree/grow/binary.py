@@ -4,44 +4,62 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gputree.backends.keys import is_missing
 from gputree.backends.records import Batch, best_cuts, no_cuts
+from gputree.backends.work import listed_columns
 from gputree.grow import refining, subsets
 from gputree.grow.draws import best_among_drawn
 from gputree.grow.ledger import Division
 from gputree.grow.memory import Slots
 from gputree.grow.settings import Settings
 from gputree.grow.stack import Stack
-from gputree.grow.statistics import Statistics
+from gputree.grow.statistics import Statistics, describe
 from gputree.grow.workspace import Workspace
 
 
 class Binary:
-    def __init__(self, work: Workspace, settings: Settings) -> None:
-        self.work, self.max_columns = work, settings.max_columns
+    def __init__(self, work: Workspace, settings: Settings, n_roots: int) -> None:
+        self.work, self.max_columns, self.random = work, settings.max_columns, settings.random_cuts
         self.categorical = work.n_levels > 0
-        counted = bool((~self.categorical | work.level_bins).any())
+        counted = not (work.sorts or self.random) and bool(
+            (~self.categorical | work.level_bins).any()
+        )
+        #: Whether only drawn columns are counted, which rules out subtracting histograms.
+        self.sampled = 2 * settings.max_columns <= len(work.kinds)
         self.small_node = work.plan.small_node if counted else np.inf
-        self.slots = Slots(work.plan.n_slots * counted)
+        most = min(
+            work.capacity // 2 // (work.plan.small_node + 1), n_roots << min(settings.max_depth, 31)
+        )
+        self.n_slots = min(work.plan.n_slots, 2 * most) * counted
+        self.slots = Slots(self.n_slots)
         work.pool = work.kernels.new_pool(work.entries, self.slots.n_free)
         self.large, self.small = Stack(), Stack()
 
     def __bool__(self) -> bool:
         return bool(self.large or self.small)
 
-    def search(self, wanted: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def describe(self, nodes: np.ndarray) -> Statistics:
+        return describe(self.work.kernels, self.work.entries, self.work.objective, nodes)
+
+    def search(
+        self, wanted: Callable[[np.ndarray], np.ndarray] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Take a batch of open nodes, drop those no longer `wanted`, and find the others' cuts."""
         found = []
         for stack in filter(None, (self.large, self.small)):
             nodes, totals = (
                 self._pop_large() if stack is self.large else stack.pop(self.work.plan.batch_nodes)
             )
-            kept = wanted(nodes)
-            self.discard(nodes.compress(~kept))
-            nodes, totals, cuts = nodes.compress(kept), totals[kept], no_cuts(0)
+            cuts = no_cuts(0)
+            if wanted:
+                kept = wanted(nodes)
+                self.discard(nodes.compress(~kept))
+                nodes, totals = nodes.compress(kept), totals[kept]
             if stack is self.large:
                 fresh = np.flatnonzero(nodes["slot"] < 0)
                 nodes["slot"][fresh] = self.slots.take(len(fresh))
-                self._count(nodes.take(fresh), np.full(len(fresh), -1))
+                if not self.sampled:
+                    self._count(nodes.take(fresh))
             if len(nodes):
                 cuts = best_among_drawn(
                     self._best, nodes, totals, len(self.categorical), self.max_columns
@@ -55,33 +73,49 @@ class Binary:
 
     def _pop_large(self) -> tuple[np.ndarray, np.ndarray]:
         """Take as many large nodes as can have histograms."""
-        nodes, totals = self.large.pop(min(self.work.plan.batch_nodes, self.work.plan.n_slots))
+        nodes, totals = self.large.pop(min(self.work.plan.batch_nodes, self.n_slots))
         waiting = np.count_nonzero(np.cumsum(nodes["slot"][::-1] < 0) > self.slots.n_free)
         self.large.push(nodes[:waiting], totals[:waiting])
         return nodes[waiting:], totals[waiting:]
 
-    def _count(self, nodes: np.ndarray, parents: np.ndarray) -> None:
+    def _count(
+        self, nodes: np.ndarray, parents: np.ndarray | None = None, drawn: np.ndarray | None = None
+    ) -> None:
         if len(nodes):
-            self.work.kernels.histogram(self.work.entries, self.work.pool, nodes, parents)
+            parents = np.full(len(nodes), -1) if parents is None else parents
+            self.work.kernels.histogram(self.work.entries, self.work.pool, nodes, parents, drawn)
 
     def _best(self, batch: Batch) -> np.ndarray:
-        numbers, categories = batch.allowed & ~self.categorical, batch.allowed & self.categorical
-        found = []
-        if not self.categorical.all():
-            found.append(refining.best_thresholds(self.work, batch._replace(allowed=numbers)))
-        if self.categorical.any():
-            found.append(subsets.best_subsets(self.work, batch._replace(allowed=categories)))
-        if len(found) == 1:
-            return found[0]
-        return best_cuts(np.concatenate(found), np.tile(np.arange(len(numbers)), 2), len(numbers))
+        work, n = self.work, len(batch.nodes)
+        if self.sampled and batch.nodes["slot"][0] >= 0:
+            self._count(batch.nodes, drawn=listed_columns(batch.allowed))
+        if not self.categorical.any():
+            return self._best_thresholds(batch)
+        found = subsets.best_subsets(work, batch._replace(allowed=batch.allowed & self.categorical))
+        if self.categorical.all():
+            return found
+        cuts = self._best_thresholds(batch._replace(allowed=batch.allowed & ~self.categorical))
+        return best_cuts(np.concatenate([cuts, found]), np.tile(np.arange(n), 2), n)
+
+    def _best_thresholds(self, batch: Batch) -> np.ndarray:
+        if self.random:
+            return self.work.kernels.scan_random(self.work.entries, batch)
+        return refining.best_thresholds(self.work, batch)
+
+    def _levels(
+        self, nodes: np.ndarray, cuts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the owner and key of the nodes' levels, and which go left. Complete `cuts`."""
+        lines, left = subsets.settle(self.work, nodes, cuts)
+        return lines.owners, lines.keys, left
 
     def split(self, nodes: np.ndarray, cuts: np.ndarray) -> Division:
         work, named = self.work, np.flatnonzero(self.categorical[cuts["column"]])
         owners, keys, left = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool)
         if len(named):
             settled = cuts.take(named)
-            lines, left = subsets.settle(work, nodes.take(named), settled)
-            owners, keys = named[lines.owners], lines.keys
+            owners, keys, left = self._levels(nodes.take(named), settled)
+            owners = named[owners]
             cuts.put(named, settled)
         reads = refining.narrowed(work.bins, nodes, cuts)
         sides = work.kernels.partition(work.entries, nodes, reads, keys[left])
@@ -92,8 +126,13 @@ class Binary:
         )
         listed = left != missing_left[owners]  # Every other level goes as missing values do.
         fronts = (nodes["start"] + work.capacity // 2) % work.capacity
+        low, high = refining.neighbours(work.bins, cuts, reads, sides)
+        if self.random:  # The threshold is the value drawn, unless only missing values go right.
+            drawn = ~is_missing(high, work.kinds[cuts["column"]])
+            low, high = np.where(drawn, cuts["key"], low), np.where(drawn, cuts["key"] + 1, high)
         return Division(
-            *refining.neighbours(work.bins, cuts, reads, sides),
+            low,
+            high,
             saw_missing=saw_missing,
             missing_left=missing_left,
             n_branches=np.full(len(nodes), 2),
@@ -105,12 +144,15 @@ class Binary:
         )
 
     def push(self, nodes: np.ndarray, statistics: Statistics, is_open: np.ndarray) -> None:
-        """Take the root, or pairs of children that still name their parent's slot."""
+        """Take the roots, or pairs of children that still name their parent's slot."""
         large = is_open & (nodes["size"] > self.small_node)
         if nodes["depth"][0]:
             slots = nodes["slot"][::2].copy()
             nodes["presorted"], nodes["slot"] = nodes["slot"] < 0, -1
-            self._subtract(slots, nodes, large, statistics.regridded)
+            if self.sampled:
+                self.slots.release(slots)
+            elif large.any() or (slots >= 0).any():
+                self._subtract(slots, nodes, large, statistics.regridded)
         for stack, index in ((self.small, is_open & ~large), (self.large, large)):
             stack.push(nodes.compress(index), statistics.totals[index])
 

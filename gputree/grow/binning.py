@@ -4,10 +4,10 @@ import numpy as np
 
 from gputree.backends import keys
 from gputree.backends.arrays import namespace, take, to_host
+from gputree.backends.hashing import mix
 from gputree.backends.protocol import Kernels
 from gputree.backends.records import Array, Bins, Table
 from gputree.backends.work import slices
-from gputree.grow.draws import mix
 from gputree.tree.thresholds import highest_keys, midpoints
 
 #: An exact tree does not depend on its edges, so rough quantiles serve.

@@ -4,15 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gputree.backends.records import NO_CUT, Batch, no_cuts
-
-
-def mix(x: np.ndarray) -> np.ndarray:
-    """Scramble uint64s, by the SplitMix64 function."""
-    x = x + np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> 31)
+from gputree.backends.hashing import mix
+from gputree.backends.records import NO_CUT, Batch
 
 
 def child_paths(paths: np.ndarray, branches: np.ndarray) -> np.ndarray:
@@ -20,9 +13,25 @@ def child_paths(paths: np.ndarray, branches: np.ndarray) -> np.ndarray:
     return mix(paths ^ (branches + 1).astype(np.uint64))
 
 
-def column_order(paths: np.ndarray, n_cols: int) -> np.ndarray:
-    """Return [n_nodes, n_cols]: the order in which each node draws its columns."""
-    return np.argsort(mix(paths[:, None] ^ mix(np.arange(n_cols, dtype=np.uint64))), axis=1)
+def _first_draw(paths: np.ndarray, n_cols: int, count: int) -> np.ndarray:
+    """Return [n_nodes, n_cols], with `count` columns marked in each row, by Floyd's method."""
+    marks, firsts = np.zeros(len(paths) * n_cols, bool), np.arange(len(paths)) * n_cols
+    for turn, last in enumerate(range(n_cols - count, n_cols)):
+        if turn % 2 == 0:  # Each hash gives two draws.
+            halves = mix(paths + np.uint64((turn + 1) * 0xD1B54A32D192ED03 % 2**64))
+        bits = halves >> 32 if turn % 2 else halves & 0xFFFFFFFF
+        cells = firsts + (bits * np.uint64(last + 1) >> 32).view(np.int64)
+        marks[firsts + last] = marks[cells]
+        marks[cells] = True
+    return marks.reshape(-1, n_cols)
+
+
+def _further_draw(paths: np.ndarray, drawn: np.ndarray, count: int) -> np.ndarray:
+    """Mark `count` of the columns that are not yet `drawn`."""
+    lots = mix(paths[:, None] ^ mix(np.arange(drawn.shape[1], dtype=np.uint64))) >> 1
+    lots[drawn], marks = 2**63, np.zeros_like(drawn)
+    np.put_along_axis(marks, np.argpartition(lots, count - 1)[:, :count], True, axis=1)
+    return marks
 
 
 def best_among_drawn(
@@ -38,13 +47,11 @@ def best_among_drawn(
     """
     if count >= n_cols:
         return search(Batch(nodes, totals, np.ones((len(nodes), n_cols), bool)))
-    cuts, order = no_cuts(len(nodes)), column_order(nodes["path"], n_cols)
-    waiting, drawn = np.arange(len(nodes)), 0
-    while len(waiting) and drawn < n_cols:
-        allowed = np.zeros((len(waiting), n_cols), bool)
-        draw = order[waiting, drawn : (drawn := max(count, 2 * drawn))]
-        np.put_along_axis(allowed, draw, True, axis=1)
-        found = search(Batch(nodes.take(waiting), totals[waiting], allowed))
-        cuts.put(waiting, found)
-        waiting = waiting[found["score"] == NO_CUT]
+    drawn = _first_draw(nodes["path"], n_cols, count)
+    cuts = search(Batch(nodes, totals, drawn))
+    while count < n_cols and len(waiting := np.flatnonzero(cuts["score"] == NO_CUT)):
+        more = _further_draw(nodes["path"][waiting], drawn[waiting], min(count, n_cols - count))
+        cuts.put(waiting, search(Batch(nodes.take(waiting), totals[waiting], more)))
+        drawn[waiting] |= more
+        count *= 2
     return cuts

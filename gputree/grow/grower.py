@@ -8,52 +8,87 @@ from gputree.backends.records import FULL_SCORE, NO_CUT
 from gputree.grow.best_first import BestFirst, best_that_fit
 from gputree.grow.binary import Binary
 from gputree.grow.draws import child_paths
-from gputree.grow.ledger import Ledger
+from gputree.grow.ledger import Adjust, Ledger
 from gputree.grow.merits import least_weight
 from gputree.grow.multiway import Multiway
 from gputree.grow.settings import Settings
-from gputree.grow.statistics import describe
+from gputree.grow.sorting.search import BySorting
 from gputree.grow.workspace import Workspace
 from gputree.tree.model import Tree
 
 
 class Grower:
-    def __init__(self, work: Workspace, root: np.ndarray, settings: Settings, unit: float) -> None:
-        """`unit` is the sample weight that an entry's weight of 1 stands for."""
-        self.work, self.root, self.settings, self.unit = work, root, settings, unit
+    def __init__(
+        self, work: Workspace, roots: np.ndarray, settings: Settings, units: np.ndarray
+    ) -> None:
+        """`units` holds, for each root, the sample weight that a weight of 1 stands for."""
+        self.roots, self.settings, self.units = roots, settings, units
         multiway, max_leaves = settings.algorithm.multiway, settings.max_leaves
-        self.case = min(1.0 / unit, 2.0**60)
-        self.open = Multiway(work, settings, self.case) if multiway else Binary(work, settings)
+        self.case = min(1.0 / float(units[0]), 2.0**60)
+        self.open: Binary | Multiway
+        if multiway:
+            self.open = Multiway(work, settings, self.case)
+        else:
+            self.open = (
+                BySorting(work, settings, roots)
+                if work.sorts
+                else Binary(work, settings, len(roots))
+            )
         self.best_first = BestFirst(max_leaves) if max_leaves and not multiway else None
-        self.ledger = Ledger(work.kinds, work.n_levels, settings.algorithm.missing)
+        self.ledger = Ledger(work.kinds, work.n_levels, settings.algorithm.missing, len(roots))
+        self.to_do = 0.0
 
-    def run(self, adjust: Callable[..., tuple[np.ndarray, np.ndarray]] | None) -> Tree:
-        """Grow the tree. `adjust` is as in `Ledger.tree`."""
-        best_first, max_leaves = self.best_first, self.settings.max_leaves
-        wanted = best_first.reaches if best_first else lambda nodes: np.ones(len(nodes), bool)
-        self._add(self.root)
+    def run(self, adjust: Adjust | None, report: Callable[[float], None] | None) -> list[Tree]:
+        """Grow the trees. After each batch, `report` hears roughly what share is done."""
+        best_first, max_leaves, self.reporting = (
+            self.best_first,
+            self.settings.max_leaves,
+            bool(report),
+        )
+        self._add(self.roots)
         while self.open:
-            self._split(*self.open.search(wanted))
-        tree = self.ledger.tree(best_first.holds if best_first else None, adjust)
-        return best_that_fit(tree, max_leaves) if max_leaves and not best_first else tree
+            nodes, cuts = self.open.search(best_first.reaches if best_first else None)
+            self.to_do -= self._work_below(nodes)
+            self._split(nodes, cuts)
+            if report:
+                report(1 - self.to_do)
+        trees = self.ledger.trees(best_first.holds if best_first else None, adjust)
+        return [best_that_fit(trees[0], max_leaves)] if max_leaves and not best_first else trees
+
+    def _work_below(self, nodes: np.ndarray) -> float:
+        if not self.reporting:
+            return 0.0
+        below = np.minimum(np.log2(nodes["size"] + 1.0), self.settings.max_depth - nodes["depth"])
+        share = self._weights(nodes) / self._weights(self.roots)[nodes["tree"]] / len(self.roots)
+        return float((share * below / (below + nodes["depth"])).sum())
+
+    @staticmethod
+    def _weights(nodes: np.ndarray) -> np.ndarray:
+        return nodes["weight"] / nodes["weight_scale"]
+
+    def _of_root(self, values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        return values if len(values) == 1 else values[nodes["tree"]]
 
     def _split(self, nodes: np.ndarray, cuts: np.ndarray) -> None:
-        scale = float(self.root["scale"][0])
-        least = self.settings.min_decrease * scale * scale
-        # A step's benefit of the doubt lets a decrease pass that equals the limit.
-        chosen = (cuts["score"] > NO_CUT) & (
-            (cuts["score"] + 1) / FULL_SCORE * nodes["loss"] >= least
-        )
+        chosen, roots = cuts["score"] > NO_CUT, self.roots
+        if self.settings.min_decrease:
+            with np.errstate(over="ignore"):
+                least = self.settings.min_decrease * roots["scale"] * roots["scale"]
+            # A step's benefit of the doubt lets a decrease pass that equals the limit.
+            chosen &= (cuts["score"] + 1) / FULL_SCORE * nodes["loss"] >= self._of_root(
+                least, nodes
+            )
         gains = cuts["score"] / FULL_SCORE * nodes["loss"]
         if self.best_first:
-            places = nodes["start"][chosen] % self.root["size"]
+            places = nodes["start"][chosen] % roots["size"].sum()
             chosen[chosen] = self.best_first.offer(nodes[chosen], places, gains[chosen])
-        self.open.discard(nodes.compress(~chosen))
-        if not chosen.any():
+        if not chosen.all():
+            self.open.discard(nodes.compress(~chosen))
+            nodes, cuts, gains = nodes.compress(chosen), cuts.compress(chosen), gains[chosen]
+        if not len(nodes):
             return
-        nodes, cuts = nodes.compress(chosen), cuts.compress(chosen)
         division = self.open.split(nodes, cuts)
-        decrease = gains[chosen] / (self.root["loss"][0] or 1.0)
+        decrease = gains / self._of_root(np.where(roots["loss"], roots["loss"], 1.0), nodes)
         children = nodes.take(division.parents)
         children["parent"] = children["number"]
         children["number"] = self.ledger.add_splits(nodes, cuts["column"], division, decrease)
@@ -64,24 +99,26 @@ class Grower:
 
     def _add(self, nodes: np.ndarray) -> None:
         """Complete and record new nodes, and push those that may split."""
-        settings, root, work = self.settings, self.root, self.work
-        statistics = describe(work.kernels, work.entries, work.objective, nodes)
-        weight = nodes["weight"] / nodes["weight_scale"]
-        total = float(root["weight"][0] / root["weight_scale"][0])
-        least, large_enough = (
-            settings.min_weight_fraction * total,
-            nodes["size"] >= max(settings.min_rows_split, 2 * settings.min_rows_leaf),
-        )
+        settings, statistics = self.settings, self.open.describe(nodes)
+        weight, total = self._weights(nodes), self._of_root(self._weights(self.roots), nodes)
+        least = settings.min_weight_fraction * total
+        large_enough = nodes["size"] >= max(settings.min_rows_split, 2 * settings.min_rows_leaf)
         if settings.algorithm.release_8:
-            least = max(least, settings.min_rows_leaf * self.case)
+            least = np.maximum(least, settings.min_rows_leaf * self.case)
             large_enough = weight >= settings.min_rows_split * self.case * (1 - 2.0**-40)
-        nodes["min_weight"] = least_weight(least * nodes["weight_scale"].clip(max=2.0**900))
-        shrunk = root["scale"] / nodes["scale"]
+        nodes["min_weight"] = (
+            least_weight(least * nodes["weight_scale"].clip(max=2.0**900)) if least.any() else 1
+        )
+        scale = nodes["scale"].copy()
+        shrunk = self._of_root(self.roots["scale"], nodes) / scale
         nodes["loss"] = weight / total * statistics.impurity * shrunk * shrunk
         with np.errstate(over="ignore"):
-            impurity = statistics.impurity / nodes["scale"] / nodes["scale"]
-            self.ledger.add_nodes(
-                nodes, weight=weight * self.unit, impurity=impurity, value=statistics.value
+            weight, impurity = (
+                weight * self._of_root(self.units, nodes),
+                statistics.impurity / scale / scale,
             )
-        is_open = ~statistics.pure & large_enough & (nodes["weight"] // 2 >= nodes["min_weight"])
-        self.open.push(nodes, statistics, is_open & (nodes["depth"] < settings.max_depth))
+        self.ledger.add_nodes(nodes, weight=weight, impurity=impurity, value=statistics.value)
+        is_open = ~statistics.pure & large_enough & (nodes["weight"] >> 1 >= nodes["min_weight"])
+        is_open &= nodes["depth"] < settings.max_depth
+        self.to_do += self._work_below(nodes[is_open]) if self.reporting else 0.0
+        self.open.push(nodes, statistics, is_open)

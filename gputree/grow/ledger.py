@@ -14,6 +14,9 @@ from gputree.tree.thresholds import midpoints
 #: Far above any useful tree, and below what exhausts a machine without a word.
 MAX_NODES = 100_000_000
 
+#: Maps numeric splits' columns and neighbouring keys to other such keys.
+Adjust = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
 
 class Division(NamedTuple):
     """What splitting some nodes gave."""
@@ -52,7 +55,7 @@ def _depth_first(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each node's place in depth-first order, and the size of its subtree.
 
-    Siblings must be neighbours, in the order of their branches.
+    Siblings must be neighbours, in the order of their branches. Roots count as siblings.
     """
     levels, sizes = by_depth(depth)[1:], np.ones(len(parent), np.int64)
     for nodes in reversed(levels):
@@ -65,10 +68,12 @@ def _depth_first(
 
 
 class Ledger:
-    def __init__(self, kinds: np.ndarray, n_levels: np.ndarray, missing: Missing) -> None:
+    def __init__(
+        self, kinds: np.ndarray, n_levels: np.ndarray, missing: Missing, n_roots: int
+    ) -> None:
         self._kinds, self._n_levels, self._missing = kinds, n_levels, missing
         self._nodes, self._splits, self._levels = _Columns(), _Columns(), _Columns()
-        self._n_nodes = 1
+        self._n_nodes = self._n_roots = n_roots
 
     def add_nodes(self, nodes: np.ndarray, **statistics: np.ndarray) -> None:
         """Record the `weight`, `impurity` and `value` of nodes that have entries."""
@@ -94,20 +99,15 @@ class Ledger:
         self._levels.add(owner=nodes["number"][owners], key=keys, child=firsts[owners] + branches)
         return firsts[division.parents] + division.branches
 
-    def tree(
-        self,
-        keep: Callable[[np.ndarray], np.ndarray] | None,
-        adjust: Callable[..., tuple[np.ndarray, np.ndarray]] | None,
-    ) -> Tree:
-        """Return the tree of all splits, or of those whose nodes' numbers `keep` approves.
-
-        `adjust` maps numeric splits' columns and neighbouring keys to other such keys.
-        """
-        nodes, splits, n = self._nodes, self._splits, self._n_nodes
+    def trees(
+        self, keep: Callable[[np.ndarray], np.ndarray] | None, adjust: Adjust | None
+    ) -> list[Tree]:
+        """Return the trees of all splits, or of those whose nodes' numbers `keep` approves."""
+        nodes, splits, n, n_roots = self._nodes, self._splits, self._n_nodes, self._n_roots
         numbers, n_branches = splits.pop("number"), splits.pop("n_branches")
-        firsts = 1 + offsets(n_branches)
+        firsts = n_roots + offsets(n_branches)
         parent, depth, first_sibling = (
-            np.concatenate([[0], np.repeat(values, n_branches)])
+            np.concatenate([np.zeros(n_roots, np.int64), np.repeat(values, n_branches)])
             for values in (numbers, splits.pop("depth") + 1, firsts)
         )
         place, subtree_sizes = _depth_first(parent, depth, first_sibling)
@@ -128,12 +128,11 @@ class Ledger:
         recorded, at, cut_at = nodes.pop("number"), place[numbers], place[numbers[numeric]]
         record = np.full(n, -1)
         record[recorded] = np.arange(len(recorded))
-        record = np.where(
-            record < 0, record[parent], record
-        )  # An empty branch has its parent's value.
+        if len(recorded) < n:  # An empty branch has its parent's value.
+            record = np.where(record < 0, record[parent], record)
         owners = place[self._levels.pop("owner")]
         by_owner = np.argsort(owners, kind="stable")
-        tree = Tree(
+        joined = Tree(
             n_features=len(self._kinds),
             missing=self._missing,
             children_left=placed(place[firsts], at, LEAF, np.int64),
@@ -152,8 +151,13 @@ class Ledger:
             n_node_samples=placed(nodes.pop("size"), place[recorded], 0, np.int64),
             weighted_n_node_samples=placed(nodes.pop("weight"), place[recorded], 0, np.float64),
             impurity=placed(nodes.pop("impurity"), place[recorded], 0, np.float64),
-            value=nodes.pop("value")[placed(record, place, 0, np.int64), None, :],
+            value=nodes.pop("value")[placed(record, place, 0, np.int64)],
             levels=self._levels.pop("key")[by_owner],
             level_children=place[self._levels.pop("child")[by_owner]],
         )
-        return tree if keep is None else tree.collapsed(placed(~keep(numbers), at, 0, np.bool_))
+        spans = [slice(start, joined.subtree_end[start]) for start in place[:n_roots]]
+        trees = [joined] if n_roots == 1 else [joined.subtree(span.start) for span in spans]
+        if keep is None:
+            return trees
+        dropped = placed(~keep(numbers), at, 0, np.bool_)
+        return [tree.collapsed(dropped[span]) for tree, span in zip(trees, spans, strict=True)]

@@ -10,6 +10,8 @@ from gputree.grow.settings import Settings
 
 #: Of a node in a batch, with its children: records, then each statistic and each column.
 _NODE_BYTES, _STAT_BYTES, _COLUMN_BYTES = 2048, 96, 192
+#: The search by sorting keeps only a few flags for each node and column.
+_SORTED_COLUMN_BYTES = 4
 #: Less than this leaves stages no room for their temporary arrays.
 _LEAST_MEMORY = 64 << 10
 #: An exact tree can do with fewer bins where 255 do not fit, but with fewer than this, bounds
@@ -27,43 +29,52 @@ class Plan:
     batch_nodes: int  #: nodes searched at once
     gathered: int  #: entries sorted at once, unless one column of one node has more
     lines: int  #: lines tallied at once, with the same exception
+    group_entries: int  #: of a forest's trees that grow together, unless one has more
     scratch: int  #: bytes for a stage's temporary arrays
 
 
 def plan_memory(
     objective: Objective,
     tuning: Tuning,
-    shape: tuple[int, int],
+    n_cols: int,
     settings: Settings,
     limit: int | None,
+    sorts: bool,
+    n_workers: int,
 ) -> Plan:
     """Give half of the memory to histograms, and a sixth to each of the other three uses."""
-    (n_rows, n_cols), max_bins = shape, settings.max_bins
+    max_bins = settings.max_bins
     multiway = settings.algorithm.multiway  # Has no histograms, and gives their room to tallies.
-    code_bytes = 1 if multiway else n_cols * (objective.n_stats * objective.dtype.itemsize + 8)
+    unbinned = multiway or sorts or settings.random_cuts
+    code_bytes = 1 if unbinned else n_cols * (objective.n_stats * objective.dtype.itemsize + 8)
     node_bytes = (
-        _NODE_BYTES + _STAT_BYTES * objective.n_stats + _COLUMN_BYTES * n_cols * (1 + multiway)
+        _NODE_BYTES
+        + _STAT_BYTES * objective.n_stats
+        + n_cols * (_SORTED_COLUMN_BYTES if sorts else _COLUMN_BYTES * (1 + multiway))
     )
     # One histogram's worth is kept back for copies made while counting.
     least = max(_LEAST_MEMORY, 6 * code_bytes * ((max_bins or _LEAST_BINS) + 1), 6 * node_bytes)
     if limit is None:
         wanted = 2 * _WANTED_SLOTS * code_bytes * ((max_bins or MAX_BINS) + 1)
-        limit = max(tuning.memory, least, min(wanted, _MOST_UNASKED))
-    elif limit < least:
+        limit = max(tuning.memory // min(n_workers, 2), least, min(wanted, _MOST_UNASKED))
+    elif limit < least * n_workers:
         raise ValueError(
-            f"memory_limit is {limit:,} bytes, but this table needs at least {least:,}. Raise it."
+            f"memory_limit is {limit:,} bytes, but this table needs at least "
+            f"{least * n_workers:,}. Raise it."
         )
+    else:
+        limit //= n_workers
     n_bins = max_bins or min(MAX_BINS, limit // (6 * code_bytes) - 1)
+    n_bins = _LEAST_BINS if settings.random_cuts else n_bins  # Codes only mark missing values.
     n_slots = limit // (2 * code_bytes * (n_bins + 1)) - 2
     return Plan(
         n_bins=n_bins,
-        n_slots=min(
-            n_slots, 2 * min(n_rows // (tuning.small_node + 1), 2 ** min(settings.max_depth, 31))
-        ),
+        n_slots=n_slots,
         small_node=tuning.small_node,
         batch_nodes=limit // (6 * node_bytes),
         gathered=limit // (6 * tuning.gathered_bytes),
         lines=limit // (2 if multiway else 6) // (16 * objective.n_stats + tuning.gathered_bytes),
+        group_entries=min(tuning.group_entries, limit // 64),
         scratch=limit // 6,
     )
 

@@ -12,7 +12,7 @@ from gputree.grow.ledger import Division
 from gputree.grow.merits import Merits, cost_of_cuts, measure
 from gputree.grow.settings import Settings
 from gputree.grow.stack import Stack, extent
-from gputree.grow.statistics import Statistics
+from gputree.grow.statistics import Statistics, describe
 from gputree.grow.tallies import counts_of, read_lines, split_counts
 from gputree.grow.workspace import Workspace
 from gputree.tree.model import Missing
@@ -40,7 +40,12 @@ class Multiway:
     def __bool__(self) -> bool:
         return bool(self.stack)
 
-    def search(self, wanted: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def describe(self, nodes: np.ndarray) -> Statistics:
+        return describe(self.work.kernels, self.work.entries, self.work.objective, nodes)
+
+    def search(
+        self, wanted: Callable[[np.ndarray], np.ndarray] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Take a batch of the open nodes, and find their cuts. In those, `last` is the next key."""
         nodes, totals = self.stack.pop(self.work.plan.batch_nodes)
         n_cols = len(self.work.n_levels)

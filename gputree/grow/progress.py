@@ -7,14 +7,10 @@ from contextlib import contextmanager
 Report = Callable[[str, float], None]
 
 
-def silent(stage: str, share: float) -> None:
-    pass
-
-
 @contextmanager
-def reporting(verbose: object) -> Iterator[Report]:
+def reporting(verbose: object) -> Iterator[Report | None]:
     if not verbose:
-        yield silent
+        yield None
         return
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn

@@ -30,6 +30,8 @@ def best_thresholds(work: Workspace, batch: Batch) -> np.ndarray:
 def narrowed(bins: Bins, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     """Return cuts that read no raw values in a bin of one value. Small nodes' codes say nothing."""
     by_code = bins.exact & (nodes["slot"] >= 0) & (cuts["set_size"] == 0)
+    if not by_code.any():
+        return cuts
     column, first, last, reads = cuts["column"], cuts["first"], cuts["last"], cuts.copy()
     reads["first"] += by_code & ~bins.divisible[column, first * by_code]
     reads["last"] -= by_code & ~bins.divisible[column, last * by_code] & (last > first)
@@ -40,8 +42,12 @@ def neighbours(
     bins: Bins, cuts: np.ndarray, reads: np.ndarray, sides: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the keys that each threshold lies between."""
-    unread = reads["last"] < cuts["last"]
-    low = np.where(reads["first"] > cuts["first"], cuts["key"], sides["low"])
-    high = np.where(unread, bins.edges[cuts["column"], cuts["last"] * unread], sides["high"])
-    at_edge = bins.coarse[cuts["column"]] & (high < MAX_KEY)
-    return np.where(at_edge, cuts["key"], low), np.where(at_edge, cuts["key"] + 1, high)
+    low, high = sides["low"], sides["high"]
+    if reads is not cuts:
+        unread = reads["last"] < cuts["last"]
+        low = np.where(reads["first"] > cuts["first"], cuts["key"], low)
+        high = np.where(unread, bins.edges[cuts["column"], cuts["last"] * unread], high)
+    if bins.exact:
+        return low, high
+    at_key = bins.coarse[cuts["column"]] & (high < MAX_KEY)
+    return np.where(at_key, cuts["key"], low), np.where(at_key, cuts["key"] + 1, high)

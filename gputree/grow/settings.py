@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gputree.backends.records import POISSON
 from gputree.tree.model import Missing
 
 
@@ -35,3 +36,11 @@ class Settings:
     max_leaves: int | None = None
     max_bins: int | None = None
     seed: int = 0
+    random_cuts: bool = False  #: whether each numeric column offers one cut, drawn at random
+    output_classes: tuple[int, ...] = ()  #: if there are several outputs, each one's `n_classes`
+    directions: tuple[int, ...] = ()  #: if any column must be monotonic, each one's -1, 0 or 1
+
+    @property
+    def beyond_kernels(self) -> bool:
+        """Whether only the search by sorting can grow this tree."""
+        return bool(self.output_classes or self.directions or self.algorithm.criterion >= POISSON)

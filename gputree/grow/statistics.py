@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputree.backends.hashing import mix
 from gputree.backends.numpy.score import rows_and_weight, xlog2x
 from gputree.backends.protocol import Kernels
 from gputree.backends.records import (
@@ -16,7 +17,6 @@ from gputree.backends.records import (
     Summary,
     Targets,
 )
-from gputree.grow.draws import mix
 
 #: A new grid puts a node's weight just below 2**this, which leaves int64 room for rounding.
 WEIGHT_BITS = 60
@@ -31,15 +31,15 @@ _LOWEST_EXPONENT = -1020
 
 class Statistics(NamedTuple):
     totals: np.ndarray
-    value: np.ndarray  #: [n_nodes, n_classes or 1]
-    impurity: np.ndarray
+    value: np.ndarray  #: [n_nodes, n_outputs, n_classes or 1]
+    impurity: np.ndarray  #: times the square of the node's scale
     pure: np.ndarray
     regridded: np.ndarray
 
 
 def _in_order(terms: np.ndarray) -> np.ndarray:
     """Sum each row from left to right; `sum` chooses its own order."""
-    return np.cumsum(terms, axis=1)[:, -1]
+    return terms[:, 0] + terms[:, 1] if terms.shape[1] == 2 else np.cumsum(terms, axis=1)[:, -1]
 
 
 def _centre_grid(nodes: np.ndarray, index: Any, low: np.ndarray, high: np.ndarray) -> None:
@@ -114,4 +114,4 @@ def describe(kernels: Kernels, entries: Any, objective: Objective, nodes: np.nda
     )
     # Rounding errors scale with the weight, so they count for more in a nearly pure node.
     nodes["slack"] = 2.0 + 2.0**-4 / measurable
-    return Statistics(totals, value, impurity, pure, regridded)
+    return Statistics(totals, value[:, None], impurity, pure, regridded)

@@ -23,6 +23,7 @@ class Workspace:
     bins: Bins
     kinds: np.ndarray
     n_levels: np.ndarray  #: of each column; 0 for numbers
+    sorts: bool = False  #: whether the search is by sorting, on the host
     pool: Any = None  #: of histograms
 
     def __post_init__(self) -> None:

@@ -17,6 +17,10 @@ def impurity_sequence(tree: Tree) -> Sequence:
     )
 
 
+def at_alpha(tree: Tree, ccp_alpha: float) -> Tree:
+    return impurity_sequence(tree).at(ccp_alpha) if ccp_alpha else tree
+
+
 class CostComplexity(Method):
     """Of the subtrees of least cost plus alpha per leaf, take the one that held-out rows favour.
 

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.backends.arrays import namespace, sum_at, take, to_host
+from gputree.backends.arrays import exact_sums, namespace, sum_at, take, to_host
 from gputree.backends.numpy.score import TWO_OVER_LN2, log2
 from gputree.backends.protocol import Kernels
-from gputree.backends.records import Array
 from gputree.grow.trainer import Sample
 from gputree.tree.model import Tree, by_depth
 from gputree.tree.routing import Router
@@ -69,18 +68,6 @@ def _moved_up(tree: Tree, sums: np.ndarray) -> np.ndarray:
     return sums
 
 
-def _exact_sums(index: Array, amounts: Array, count: int) -> np.ndarray:
-    """Sum floats per index, each on a grid of its own that suits its largest term."""
-    xp = namespace(index)
-    largest = xp.zeros(count, np.uint64)  # The bits of positive floats are in their order.
-    xp.maximum.at(largest, index, xp.abs(amounts).view(np.uint64))
-    _, exponent = np.frexp(to_host(largest).view(np.float64))
-    scale = np.ldexp(1.0, 62 - len(index).bit_length() - np.maximum(exponent, -900))
-    return (
-        sum_at(index, xp.rint(amounts * xp.asarray(scale)[index]).astype(np.int64), count) / scale
-    )
-
-
 def hold(kernels: Kernels, context: Any, tree: Tree, sample: Sample, n_classes: int) -> HeldOut:
     (table, (rows, targets, weights), _), n = sample, tree.node_count
     whole = len(rows) == len(table.values) and not bool((rows[1:] <= rows[:-1]).any())
@@ -97,7 +84,7 @@ def hold(kernels: Kernels, context: Any, tree: Tree, sample: Sample, n_classes: 
     if not n_classes:
         deviation, powers = targets - xp.asarray(tree.value[:, 0, 0])[stops], []
         for _ in range(_POWERS):
-            powers.append(_exact_sums(stops, weights, n))
+            powers.append(exact_sums(stops, weights, n))
             weights = weights * deviation
         return HeldOut(tree, np.stack(powers, axis=1), *totals)
 

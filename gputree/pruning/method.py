@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,6 +12,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 
 from gputree.backends.arrays import to_host
 from gputree.backends.protocol import Kernels
+from gputree.grow.progress import Report
 from gputree.grow.trainer import Sample, Trainer
 from gputree.pruning.held_out import HeldOut, hold
 from gputree.tree.model import Tree
@@ -27,6 +29,7 @@ class Evidence:
     validation: Sample | None = None
     X: Any = None  #: as the user gave it, for splitters
     groups: Any = None
+    report: Report | None = None
 
     def training(self, purpose: str) -> Trainer:
         if self.trainer is None:
@@ -63,7 +66,8 @@ class Evidence:
             place[rows], answers[rows] = np.arange(len(rows)), y
             folds = check_cv(cv).split(self.X, answers, self.groups)
             splits = ([place[part][place[part] >= 0] for part in fold] for fold in folds)
-        for train, test in splits:
+        for number, (train, test) in enumerate(splits, 1):
+            trainer.progress = self.report and partial(self.report, f"Growing fold {number}")
             if not len(train) or not len(test):
                 raise ValueError("cv made a fold with no training rows, or no held-out rows.")
             tree = trainer.grow(sample.part(train).targets, again=True)

@@ -4,14 +4,17 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from gputree.backends.arrays import as_array, card_of
 from gputree.backends.records import Array
-from gputree.table.cells import Cells, from_array, from_series
+from gputree.backends.sparse import SparseRows
+from gputree.table.cells import Cells, from_array, from_series, readable_numbers
 
 #: Rows and columns are numbered in 32 bits.
 MAX_LENGTH = 2**31 - 1
+#: From this share of stored cells on, a sparse matrix is read as a dense one.
+_DENSE_SHARE = 1 / 3
 
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:
@@ -30,12 +33,20 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
             raise ValueError(f"{name} has {length:,} {unit}, but the limit is {MAX_LENGTH:,}.")
 
 
+def _from_sparse(X: Any, name: str) -> Array:
+    """Return a matrix that is hardly smaller than its array as that, which every back end reads."""
+    matrix = csr_array(X)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if matrix.nnz >= _DENSE_SHARE * X.shape[0] * X.shape[1]:
+        return matrix.toarray()
+    data = readable_numbers(matrix.data, name)
+    return SparseRows(csr_array((data, matrix.indices, matrix.indptr), X.shape))
+
+
 class Source:
     def __init__(self, X: Any, name: str = "X") -> None:
-        if issparse(X):
-            raise TypeError(
-                f"{name} is sparse, and sparse input is not supported. Pass {name}.toarray()."
-            )
         self.name, self.given = name, X
         self.frame: nw.DataFrame[Any] | None = None
         self.array: Array = None
@@ -47,6 +58,9 @@ class Source:
             raise TypeError(f"{name} is a lazy frame. Collect it first.")
         if isinstance(frame, nw.DataFrame):
             self.frame, self.shape = frame, frame.shape
+        elif issparse(X):
+            _check_shape(X.shape, name)
+            self.array, self.shape = _from_sparse(X, name), X.shape
         else:
             self.array = as_array(X, name)
             if isinstance(X, (list, tuple)) and self.array.dtype.kind in "SU":
@@ -62,6 +76,10 @@ class Source:
         return self.given if self.card is None else self.array
 
     @property
+    def sparse(self) -> bool:
+        return isinstance(self.array, SparseRows)
+
+    @property
     def all_numbers(self) -> bool:
         """Whether it is one array that kernels can read whole."""
         return self.frame is None and self._absent is None and self.array.dtype.kind in "biufc"
@@ -72,6 +90,8 @@ class Source:
     def cells(self, column: int) -> Cells:
         if self.frame is not None:
             return from_series(self.frame[:, column], self.label(column))
+        if self.sparse:
+            return from_array(self.array.column(column), self.label(column))
         if self._absent is None:
             return from_array(self.array[:, column], self.label(column))
         present = ~self._absent[:, column]

@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from gputree.backends.arrays import as_vector, beside, namespace, to_host, widen
@@ -21,6 +22,27 @@ def first_row(flags: Array) -> int | None:
 def _refuse_missing(row: int | None, name: str) -> None:
     if row is not None:
         raise ValueError(f"{name} is missing (NaN or None) in row {row}. Drop or fill that row.")
+
+
+def split_outputs(y: Any, name: str) -> list[tuple[Any, str]]:
+    """Return each output of y, with its name in messages."""
+    if issparse(y):
+        raise TypeError(f"{name} is sparse. Pass {name}.toarray().")
+    frame = None if isinstance(y, np.ndarray) else nw.from_native(y, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        columns = [frame[:, index].to_native() for index in range(frame.shape[1])]
+    elif isinstance(frame, nw.Series) or (array := as_vector(y, name)).ndim != 2:
+        return [(y, name)]
+    elif isinstance(y, (list, tuple)):
+        columns = list(zip(*y, strict=True))
+    else:
+        columns = [
+            (y if isinstance(y, np.ma.MaskedArray) else array)[:, index]
+            for index in range(array.shape[1])
+        ]
+    if len(columns) < 2:
+        return [(columns[0] if columns else y, name)]
+    return [(column, f"output {index} of {name}") for index, column in enumerate(columns)]
 
 
 def read_vector(data: Any, name: str, n_rows: int) -> Array:

@@ -33,6 +33,22 @@ def _class_factors(class_weight: Any, classes: np.ndarray, counts: np.ndarray) -
     return np.array([class_weight.get(label, 1.0) for label in known], np.float64)
 
 
+def _by_output(class_weight: Any, classes: list[np.ndarray], labels: Array) -> list[np.ndarray]:
+    each = class_weight if isinstance(class_weight, list) else [class_weight]
+    each = each * len(classes) if isinstance(class_weight, str) else each
+    if len(each) != len(classes):
+        raise ValueError(
+            f"class_weight must be a list of {len(classes)} dicts, one for each output, "
+            f"not {class_weight!r}."
+        )
+    return [
+        _class_factors(
+            weight, own, to_host(namespace(labels).bincount(labels[:, k], minlength=len(own)))
+        )
+        for k, (weight, own) in enumerate(zip(each, classes, strict=True))
+    ]
+
+
 def _units_in_largest(shares: Array) -> int | None:
     """Return the least number that makes all `shares` whole, if there is a small one.
 
@@ -56,7 +72,7 @@ def weigh(
     sample_weight: Any,
     name: str,
     class_weight: Any,
-    classes: np.ndarray | None = None,
+    classes: list[np.ndarray] | None = None,
 ) -> tuple[Targets, float, np.ndarray | None]:
     """Return the rows of positive weight, the weight that 1 stands for, and each class's factor.
 
@@ -78,11 +94,12 @@ def weigh(
             _refuse_all_zero(weights, name)
         if class_weight is not None and classes is not None:
             labels = values if weights is None else values[weights > 0]
-            factors = _class_factors(
-                class_weight, classes, to_host(xp.bincount(labels, minlength=len(classes)))
-            )
+            factors = _by_output(class_weight, classes, labels.reshape(len(labels), -1))
         if factors is not None:
-            weights = xp.asarray(factors)[values] * (1.0 if weights is None else weights)
+            for output, own in enumerate(factors if classes else [factors]):
+                labels = values.reshape(len(values), -1)[:, output]
+                weights = xp.asarray(own)[labels] * (1.0 if weights is None else weights)
+            factors = own if values.ndim == 1 else None
             _refuse_all_zero(weights, "class_weight")
         rows = xp.arange(len(values), dtype=np.int32)
         if weights is None:

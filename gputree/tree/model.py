@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from gputree.backends.records import ROUTE, Routes
 from gputree.backends.work import offsets
@@ -13,13 +14,14 @@ from gputree.tree.thresholds import highest_keys
 
 #: What a leaf holds in place of children, and of a column and threshold, as in scikit-learn.
 LEAF, UNDEFINED = -1, -2
-_AT_LEAVES = {
+AT_LEAVES = {
     **dict.fromkeys(("children_left", "children_right"), LEAF),
     **dict.fromkeys(("feature", "threshold"), UNDEFINED),
     **dict.fromkeys(("threshold_residual", "margin", "decrease", "n_listed"), 0),
     **dict.fromkeys(("missing_go_to_left", "saw_missing"), False),
 }
 _AT_ALL_NODES = "subtree_end", "n_node_samples", "weighted_n_node_samples", "impurity", "value"
+LINKS = "children_left", "children_right", "subtree_end"
 
 
 class Missing(IntEnum):
@@ -33,6 +35,22 @@ class Missing(IntEnum):
 def by_depth(depth: np.ndarray) -> list[np.ndarray]:
     """Return the nodes of each depth, from the root down."""
     return np.split(np.argsort(depth, kind="stable"), np.cumsum(np.bincount(depth))[:-1])
+
+
+def fill_routes(
+    routes: np.ndarray,
+    columns: np.ndarray,
+    threshold: np.ndarray,
+    residual: np.ndarray,
+    sides: tuple[np.ndarray, np.ndarray],
+    kinds: np.ndarray,
+) -> None:
+    routes["key"], any_left = highest_keys(threshold, residual, kinds[columns])
+    routes["column"], routes["left"], routes["right"] = (
+        columns,
+        np.where(any_left, *sides),
+        sides[1],
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -55,7 +73,7 @@ class Tree:
     n_node_samples: np.ndarray
     weighted_n_node_samples: np.ndarray
     impurity: np.ndarray
-    value: np.ndarray  #: [node_count, 1, n_classes] shares, or [node_count, 1, 1] means
+    value: np.ndarray  #: [node_count, n_outputs, n_classes] shares, or [node_count, n_outputs, 1]
     levels: np.ndarray  #: node by node, the levels that have a way of their own, in order
     level_children: np.ndarray  #: the child of each
 
@@ -70,6 +88,45 @@ class Tree:
     @property
     def max_depth(self) -> int:
         return int(self.depth.max())
+
+    @property
+    def n_outputs(self) -> int:
+        return self.value.shape[1]
+
+    @property
+    def max_n_classes(self) -> int:
+        return self.value.shape[2]
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        """Of several outputs, each one's classes up to the last that has weight."""
+        unused = (self.value[0, :, ::-1] != 0).argmax(axis=1)
+        return self.max_n_classes - unused * (self.n_outputs > 1)
+
+    @property
+    def capacity(self) -> int:
+        return self.node_count
+
+    def compute_node_depths(self) -> np.ndarray:
+        """As in scikit-learn, where the root has the depth 1."""
+        return self.depth + 1
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        """Return each column's fall in impurity, or its share of all columns'."""
+        falls = np.zeros(self.n_features)
+        np.add.at(falls, self.feature[self.is_split], self.decrease[self.is_split])
+        return falls / (falls.sum() or 1.0) if normalize else falls * self.impurity[0]
+
+    def paths_to(self, nodes: np.ndarray) -> csr_matrix:
+        """Return [len(nodes), node_count], with ones on the way from the root to each."""
+        bounds = np.concatenate([[0], np.cumsum(self.depth[nodes] + 1)])
+        passed, places = np.empty(bounds[-1], np.int64), bounds[1:] - 1
+        while len(nodes):
+            passed[places] = nodes
+            nodes, places = self.parent[nodes[nodes > 0]], places[nodes > 0] - 1
+        return csr_matrix(
+            (np.ones_like(passed), passed, bounds), (len(bounds) - 1, self.node_count)
+        )
 
     @cached_property
     def is_split(self) -> np.ndarray:
@@ -129,12 +186,12 @@ class Tree:
         """
         gone = self.count_above(leaves & self.is_split) > 0
         kept = ~gone if removed is None else ~gone & ~removed
-        arrays = {name: getattr(self, name)[kept] for name in (*_AT_LEAVES, *_AT_ALL_NODES)}
+        arrays = {name: getattr(self, name)[kept] for name in (*AT_LEAVES, *_AT_ALL_NODES)}
         # A link to a removed node leads on to the next that is kept: the one that moved up.
         index = np.concatenate([[0], np.cumsum(kept)])
-        for name in ("children_left", "children_right", "subtree_end"):
+        for name in LINKS:
             arrays[name] = index[arrays[name]]
-        for name, value in _AT_LEAVES.items():
+        for name, value in AT_LEAVES.items():
             arrays[name][(leaves | ~self.is_split)[kept]] = value
         listed = np.repeat(kept & ~leaves, self.n_listed)
         return replace(
@@ -144,15 +201,22 @@ class Tree:
             level_children=index[self.level_children[listed]],
         )
 
+    def subtree(self, root: int) -> "Tree":
+        own, first = slice(root, self.subtree_end[root]), self.first_listed[root]
+        arrays = {name: getattr(self, name)[own] for name in (*AT_LEAVES, *_AT_ALL_NODES)}
+        for name in LINKS:
+            arrays[name] = np.maximum(arrays[name] - root, LEAF)
+        listed = slice(first, first + arrays["n_listed"].sum())
+        return replace(
+            self,
+            **arrays,
+            levels=self.levels[listed],
+            level_children=self.level_children[listed] - root,
+        )
+
     def tobytes(self) -> bytes:
         """Return the whole tree as bytes, for comparing or hashing."""
         return b"".join(np.asarray(getattr(self, field.name)).tobytes() for field in fields(self))
-
-    def importances(self) -> np.ndarray:
-        """Return each column's share of the fall in impurity."""
-        falls = np.zeros(self.n_features)
-        np.add.at(falls, self.feature[self.is_split], self.decrease[self.is_split])
-        return falls / (falls.sum() or 1.0)
 
     def routes(self, kinds: np.ndarray) -> Routes:
         """Return the nodes as `predict` reads them for columns of these kinds."""
@@ -160,12 +224,11 @@ class Tree:
         if made_for != kinds.tobytes():
             nodes, own = np.empty(self.node_count, ROUTE), np.arange(self.node_count)
             left = np.where(self.is_split, self.children_left, own)
-            right = nodes["right"] = np.where(self.is_split, self.children_right, own)
-            columns = nodes["column"] = np.where(self.is_split, self.feature, 0)
-            nodes["key"], any_left = highest_keys(
-                self.threshold, self.threshold_residual, kinds[columns]
+            right = np.where(self.is_split, self.children_right, own)
+            columns = np.maximum(self.feature, 0)
+            fill_routes(
+                nodes, columns, self.threshold, self.threshold_residual, (left, right), kinds
             )
-            nodes["left"] = np.where(any_left, left, right)
             one_side = self.missing == Missing.ONE_SIDE
             nodes["missing"] = np.where(self.missing_go_to_left, left, right) if one_side else own
             nodes["set_start"], nodes["set_size"] = self.first_listed, self.n_listed

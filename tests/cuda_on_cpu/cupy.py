@@ -14,7 +14,7 @@ __all__ = ["RawModule", "asarray", "asnumpy", "cuda", "empty", "from_dlpack", "n
 _CREATORS = {"zeros", "ones", "full", "arange"}
 _ASYNCHRONOUS = {
     *("abs", "argmax", "ascontiguousarray", "cumsum", "isfinite", "isnan", "lexsort"),
-    *("minimum", "rint", "searchsorted", "where"),
+    *("concatenate", "log", "minimum", "rint", "searchsorted", "where"),
 }
 _SYNCHRONISING = {"bincount", "flatnonzero", "nonzero", "unique"}
 
@@ -49,7 +49,9 @@ def asnumpy(array: ndarray) -> np.ndarray:
 
 
 def _call(name: str, *args: Any, **kwargs: Any) -> Any:
-    if name not in _CREATORS and not any(isinstance(arg, ndarray) for arg in args):
+    if name not in _CREATORS and not any(
+        isinstance(arg, ndarray) for arg in (args[0] if name == "concatenate" else args)
+    ):
         raise TypeError(f"cupy.{name} needs a device array")
     device.counts["syncs"] += name in _SYNCHRONISING
     return compute(getattr(np, name), *args, **kwargs)

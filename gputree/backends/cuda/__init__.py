@@ -10,10 +10,12 @@ from gputree.backends.cuda.partition import partition
 from gputree.backends.cuda.predict import predict
 from gputree.backends.cuda.scan_bins import scan_bins
 from gputree.backends.cuda.scan_levels import scan_levels
+from gputree.backends.cuda.scan_random import scan_random
 from gputree.backends.cuda.scan_rows import scan_rows
 from gputree.backends.cuda.scan_small import scan_small
 from gputree.backends.cuda.summarise import summarise
 from gputree.backends.cuda.tally import tally
+from gputree.backends.cuda.vote import vote
 
 __all__ = [
     "activate",
@@ -29,9 +31,11 @@ __all__ = [
     "sample_keys",
     "scan_bins",
     "scan_levels",
+    "scan_random",
     "scan_rows",
     "scan_small",
     "summarise",
     "tally",
     "tuning",
+    "vote",
 ]

@@ -94,4 +94,9 @@ def activate(device: Device, fitting: bool) -> Iterator[None]:
 def tuning(objective: Objective) -> Tuning:
     free = cp.cuda.runtime.memGetInfo()[0] + cp.get_default_memory_pool().free_bytes()
     # From counts of instructions, `scan_small` and a histogram should cost the same about here.
-    return Tuning(small_node=96, memory=min(free // 4, _MOST_MEMORY), gathered_bytes=96)
+    return Tuning(
+        small_node=96,
+        memory=min(free // 4, _MOST_MEMORY),
+        gathered_bytes=96,
+        group_entries=min(free // 256, 1 << 24),
+    )

@@ -21,24 +21,28 @@ def new_pool(entries: Entries, n_slots: int) -> Array:
     return cp.empty((n_slots, n_cols, entries.objective.n_stats, n_codes), entries.objective.dtype)
 
 
-def histogram(entries: Entries, pool: Array, nodes: np.ndarray, parents: np.ndarray) -> None:
+def histogram(
+    entries: Entries, pool: Array, nodes: np.ndarray, parents: np.ndarray, drawn: np.ndarray | None
+) -> None:
     _, n_cols, n_stats, n_codes = pool.shape
-    on_card, cells = send(nodes), n_cols * n_stats * n_codes
-    grid = len(nodes), min(-(-cells // 4096), 1024)
-    entries.kernel("histogram", "clear")(grid, (256,), (on_card, i64(cells), pool))
-
+    on_card, width = send(nodes), n_cols if drawn is None else drawn.shape[1]
+    columns = (on_card, i32(0)) if drawn is None else (send(drawn), i32(width))
+    entries.kernel("histogram", "clear")(
+        (len(nodes), min(-(-width * n_stats * n_codes // 4096), width, 1024)),
+        (256,),
+        (on_card, *columns, i32(n_cols), i64(n_stats * n_codes), pool),
+    )
     column_bytes = n_stats * n_codes * pool.itemsize
     fitting = min(SHARED_BYTES // column_bytes, WORD)
-    group = 1 << fitting.bit_length() - 1 if fitting else WORD
+    group = (1 << fitting.bit_length() - 1 if drawn is None else fitting) if fitting else WORD
     pieces = cut_pieces(nodes, PIECE_SIZE)
     sources = *entries.coded, entries.targets, entries.weights, on_card, send(pieces)
-    entries.kernel("histogram", "count")(
-        (len(pieces) * -(-n_cols // group),),
+    args = *sources, *entries.shape, i32(group), i32(fitting > 0), pool
+    entries.kernel("histogram", "count" if drawn is None else "count_drawn")(
+        (len(pieces) * -(-width // group),),
         (max(block_size(pieces["size"].mean() / 2, 512), 128),),
-        (*sources, *entries.shape, i32(group), i32(fitting > 0), pool),
-        shared_mem=min(group, n_cols) * column_bytes if fitting else 0,
+        args if drawn is None else (*args, *columns),
+        shared_mem=min(group, width) * column_bytes if fitting else 0,
     )
-
-    lines = n_cols * n_stats
-    args = on_card, send(parents), i64(len(nodes)), i64(lines), i32(n_codes), pool
-    launch_warps(entries.kernel("histogram", "accumulate"), len(nodes) * lines, *args)
+    args = on_card, send(parents), *columns, i64(len(nodes)), *entries.shape, pool
+    launch_warps(entries.kernel("histogram", "accumulate"), len(nodes) * width * n_stats, *args)

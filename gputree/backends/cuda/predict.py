@@ -4,7 +4,7 @@ import cupy as cp
 import numpy as np
 
 from gputree.backends.cuda.launch import blocks, i32, i64, kernel
-from gputree.backends.cuda.transfer import raw_arguments, send, upload
+from gputree.backends.cuda.transfer import raw_arguments, send, to_card
 from gputree.backends.records import Array, Routes, Starts, Table
 from gputree.backends.work import slices
 
@@ -35,9 +35,6 @@ def predict(context: None, table: Table, routes: Routes, starts: Starts | None) 
     ends = np.empty(len(table.values if starts is None else starts.rows), np.int64)
     for span in slices(len(ends), HOST_BLOCK_BYTES // table.values[0].nbytes):
         block = table.values[span if starts is None else starts.rows[span]]
-        values = cp.empty(block.shape, block.dtype)
-        for _ in upload(block, values):
-            pass
         own = starts and Starts(np.arange(len(block)), starts.nodes[span])
-        ends[span] = _ends(values, table.kinds, on_card, own).get()
+        ends[span] = _ends(to_card(block), table.kinds, on_card, own).get()
     return ends

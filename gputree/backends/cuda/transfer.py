@@ -68,3 +68,10 @@ def upload(values: np.ndarray, target: Array) -> Iterator[slice]:
             yield span
     finally:
         stream.synchronize()  # Before the buffers go back to CuPy's pool.
+
+
+def to_card(values: np.ndarray) -> Array:
+    target = cp.empty(values.shape, values.dtype)
+    for _ in upload(values, target):
+        pass
+    return target

@@ -9,11 +9,13 @@ from gputree.backends.numba.partition import partition
 from gputree.backends.numba.predict import predict
 from gputree.backends.numba.scan_bins import scan_bins
 from gputree.backends.numba.scan_levels import scan_levels
+from gputree.backends.numba.scan_random import scan_random
 from gputree.backends.numba.scan_rows import scan_rows
 from gputree.backends.numba.scan_small import scan_small
 from gputree.backends.numba.summarise import summarise
 from gputree.backends.numba.tally import tally
 from gputree.backends.numba.threads import activate
+from gputree.backends.numba.vote import vote
 from gputree.backends.numpy.encode import sample_keys
 from gputree.backends.protocol import Tuning
 from gputree.backends.records import Objective
@@ -32,11 +34,13 @@ __all__ = [
     "sample_keys",
     "scan_bins",
     "scan_levels",
+    "scan_random",
     "scan_rows",
     "scan_small",
     "summarise",
     "tally",
     "tuning",
+    "vote",
 ]
 
 

@@ -112,8 +112,13 @@ def has_two_counts(data: Data) -> bool:
 
 
 @inline
+def has_two_classes(data: Data) -> bool:
+    return isinstance(data.layout, (np.int8, np.int16))
+
+
+@inline
 def n_terms(data: Data) -> int:
-    if isinstance(data.layout, (np.int8, np.int16)):
+    if has_two_classes(data):
         return 2
     return 1 if is_regression(data) else data.classes
 

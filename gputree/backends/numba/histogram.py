@@ -77,7 +77,35 @@ def _histogram(
                     rest[cell] -= sums[cell]
 
 
-def histogram(entries: Entries, pool: np.ndarray, nodes: np.ndarray, parents: np.ndarray) -> None:
+@kernel
+def _histogram_drawn(data: Data, pool: np.ndarray, nodes: np.ndarray, drawn: np.ndarray) -> None:
+    stats = n_stats(data)
+    width = data.edges.shape[1] * stats
+    for index, node in enumerate(nodes):
+        sums, columns = pool[node.slot], drawn[index]
+        for column in columns:
+            sums[column * width : (column + 1) * width].fill(0)
+        for entry in range(node.start, node.start + node.size):
+            amounts, record = addend(data, node, entry), entry * data.stride
+            for column in columns:
+                add(data, sums, column * width + data.codes[at(record + column)] * stats, amounts)
+        for column in columns:
+            _accumulate(data, sums[column * width : (column + 1) * width])
+
+
+def histogram(
+    entries: Entries,
+    pool: np.ndarray,
+    nodes: np.ndarray,
+    parents: np.ndarray,
+    drawn: np.ndarray | None,
+) -> None:
+    if drawn is not None:
+        costs = drawn.shape[1] * (nodes["size"] + pool.shape[1] // len(entries.bins.edges))
+        entries.threads.run(
+            lambda s: _histogram_drawn(entries.data, pool, nodes[s], drawn[s]), costs
+        )
+        return
     n_cols = len(entries.bins.edges)
     width = pool.shape[1] // n_cols
     group = np.clip(min(GROUP_BYTES, entries.scratch) // (width * pool.itemsize), 1, n_cols)

@@ -18,7 +18,7 @@ from gputree.backends.keys import (
     U16,
     U32,
 )
-from gputree.backends.numba.compiling import at, inline, load, signed
+from gputree.backends.numba.compiling import at, inline, load, reinterpret, signed
 from gputree.backends.records import Table
 
 _INF32, _INF64 = 0x7F800000, 0x7FF0000000000000
@@ -73,6 +73,27 @@ def key_at(address: int, kind: int) -> int:
 def read_key(raw: Raw, row: int, column: int) -> int:
     address = raw.address + row * raw.row_stride + column * raw.column_stride
     return key_at(address, raw.kinds[at(column)])
+
+
+@inline
+def read_column(raw: Raw, rows: np.ndarray, column: int, keys: np.ndarray) -> None:
+    """Fill `keys` from the first of `rows`. The loop is short, so its cache misses overlap."""
+    kind, base = raw.kinds[at(column)], raw.address + column * raw.column_stride
+    if kind == F32:  # A constant kind lets the compiler drop the other types' branches.
+        for index in range(len(keys)):
+            keys[index] = key_at(base + rows[index] * raw.row_stride, F32)
+    else:
+        for index in range(len(keys)):
+            keys[index] = key_at(base + rows[index] * raw.row_stride, kind)
+
+
+@inline
+def value_of(key: int, kind: int) -> float:
+    """Return the float that has this key."""
+    magnitude = abs(key)
+    if kind == F32:
+        return reinterpret(np.int32(magnitude | (key >> 63 << 31)), np.float32)
+    return reinterpret(magnitude | (key & MIN_KEY), np.float64)
 
 
 @inline

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gputree.backends.keys import F32, F64, MIN_KEY
-from gputree.backends.numba.compiling import at, inline, reinterpret, signed
+from gputree.backends.keys import F64
+from gputree.backends.numba.compiling import at, inline, signed
+from gputree.backends.numba.keys import value_of
 
 #: Buckets up to this size are left to the final insertion sort.
 _SHORT = 12
@@ -13,15 +14,6 @@ _MOST_BUCKETS = 2048
 def work_size(n_keys: int) -> int:
     """Return room for a stack of disjoint ranges, and then the ends of buckets."""
     return 2 * (n_keys // _SHORT + 1) + min(2 * n_keys, _MOST_BUCKETS) + 1
-
-
-@inline
-def _value(key: int, kind: int) -> float:
-    """Return the float that has this key."""
-    magnitude = abs(key)
-    if kind == F32:
-        return reinterpret(np.int32(magnitude | (key >> 63 << 31)), np.float32)
-    return reinterpret(magnitude | (key & MIN_KEY), np.float64)
 
 
 @inline
@@ -39,8 +31,8 @@ def _bucket(
         return 0
     n_buckets, shift, origin, scale = min(2 * len(keys), _MOST_BUCKETS), at(0), 0.0, 0.0
     if kind <= F64 and low <= 0 <= high:
-        origin = _value(low, kind)
-        scale = (n_buckets - 1) / (_value(high, kind) - origin)
+        origin = value_of(low, kind)
+        scale = (n_buckets - 1) / (value_of(high, kind) - origin)
     by_value = 0 < scale < np.inf
     while not by_value and at(high - low) >> shift >= at(n_buckets):
         shift += at(1)
@@ -49,7 +41,7 @@ def _bucket(
     for index in range(len(keys)):
         key = keys[index]
         cell = (
-            int((_value(key, kind) - origin) * scale)
+            int((value_of(key, kind) - origin) * scale)
             if by_value
             else signed(at(key - low) >> shift)
         )

@@ -11,10 +11,12 @@ from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.predict import predict
 from gputree.backends.numpy.scan_bins import scan_bins
 from gputree.backends.numpy.scan_levels import scan_levels
+from gputree.backends.numpy.scan_random import scan_random
 from gputree.backends.numpy.scan_rows import scan_rows
 from gputree.backends.numpy.scan_small import scan_small
 from gputree.backends.numpy.summarise import summarise
 from gputree.backends.numpy.tally import tally
+from gputree.backends.numpy.vote import vote
 from gputree.backends.protocol import Device, Tuning
 from gputree.backends.records import Objective
 
@@ -32,11 +34,13 @@ __all__ = [
     "sample_keys",
     "scan_bins",
     "scan_levels",
+    "scan_random",
     "scan_rows",
     "scan_small",
     "summarise",
     "tally",
     "tuning",
+    "vote",
 ]
 
 

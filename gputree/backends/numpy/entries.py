@@ -52,7 +52,7 @@ def enlarge(entries: Entries, capacity: int) -> Entries:
 def copy_entries(entries: Entries, to: np.ndarray, places: np.ndarray) -> None:
     for buffer in (entries.rows, entries.targets, entries.weights):
         if buffer is not None:
-            buffer[to] = buffer.take(places)
+            buffer[to] = buffer.take(places, axis=0)
 
 
 class Chunk(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.keys import find, read_keys
+from gputree.backends.keys import find, is_missing, read_keys
 from gputree.backends.numpy.entries import Entries, chunks, copy_entries
 from gputree.backends.records import MISSING_CODE
 from gputree.backends.work import blank_sides, offsets, ranges
@@ -17,9 +17,12 @@ def partition(
     for chunk in chunks(entries, nodes):
         owners, sizes = chunk.pieces["node"], chunk.pieces["size"]
         starts = offsets(sizes)
-        codes = entries.codes.take(
-            chunk.spread(cuts["column"] * entries.codes.shape[1]) + chunk.rows
-        )
+        columns = chunk.spread(cuts["column"])
+        if len(entries.codes):
+            codes = entries.codes.take(columns * entries.codes.shape[1] + chunk.rows)
+        else:  # Without bins, all known values have the code 1.
+            keys = read_keys(entries.table, chunk.rows, columns)
+            codes = 1 - is_missing(keys, entries.table.kinds[columns])
         left = codes < chunk.spread(cuts["first"].astype(np.int16))
 
         unsure = np.flatnonzero(~left & (codes <= chunk.spread(cuts["last"].astype(np.int16))))

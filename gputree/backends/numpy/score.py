@@ -58,14 +58,13 @@ def add_in_order(total: np.ndarray, terms: np.ndarray) -> None:
         total[...] = np.cumsum(terms, axis=0)[-1]
 
 
-def scores(
+def steps(
     objective: Objective,
     node: dict[str, np.ndarray],
-    rows: np.ndarray,
     weight: np.ndarray,
     terms: Iterable[tuple[np.ndarray, np.ndarray]],
 ) -> np.ndarray:
-    """Score cuts that have `rows` and `weight` on their left.
+    """Return the unrounded scores of cuts that have `weight` on their left.
 
     `terms` gives, for some classes at a time (the first axis), the sums on the left and the node's.
     Regression has one term.
@@ -85,11 +84,31 @@ def scores(
             deviation = part * right - (total - part) * left
             add_in_order(gain, deviation * deviation)
         gain /= np.maximum(left * right, 1.0)
-    score = (np.clip(gain * node["factor"], 0.0, 2 * FULL_SCORE) + 0.5).astype(np.int64)
+    return gain * node["factor"]
+
+
+def rounded(
+    objective: Objective,
+    node: dict[str, np.ndarray],
+    rows: np.ndarray,
+    weight: np.ndarray,
+    found: np.ndarray,
+) -> np.ndarray:
+    score = (np.clip(found, 0.0, 2 * FULL_SCORE) + 0.5).astype(np.int64)
     admissible = (np.minimum(rows, node["size"] - rows) >= objective.min_rows) & (
-        np.minimum(weight, other) >= node["min_weight"]
+        np.minimum(weight, node["weight"] - weight) >= node["min_weight"]
     )
     return np.where(admissible, score, NO_CUT)
+
+
+def scores(
+    objective: Objective,
+    node: dict[str, np.ndarray],
+    rows: np.ndarray,
+    weight: np.ndarray,
+    terms: Iterable[tuple[np.ndarray, np.ndarray]],
+) -> np.ndarray:
+    return rounded(objective, node, rows, weight, steps(objective, node, weight, terms))
 
 
 def fields(nodes: np.ndarray, owners: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,0 +1,78 @@
+"""Sends rows down all trees of a forest: a chunk of rows down one tree, while that is cached."""
+
+import numpy as np
+
+from gputree.backends.keys import F32
+from gputree.backends.numba.compiling import at, inline, kernel
+from gputree.backends.numba.keys import Raw, raw_of
+from gputree.backends.numba.predict import ABREAST, step
+from gputree.backends.numba.threads import Threads
+from gputree.backends.records import Grove, Routes, Table
+from gputree.backends.work import slices
+
+#: Rows in a chunk. Fewer would fetch each tree more often; more would leave the cache themselves.
+_CHUNK = 1 << 15
+#: Trees in one call, so that Ctrl-C is not kept waiting.
+_TREES = 32
+
+
+@inline
+def _walk(
+    raw: Raw, routes: Routes, first: int, links: np.ndarray, moving: np.ndarray, singles: bool
+) -> None:
+    count = len(links) if links[0] >= 0 else 0
+    for index in range(count):
+        moving[index] = index
+    while count:
+        still = 0
+        for item in moving[:count]:
+            child = step(raw, routes, first + item, links[at(item)], singles)
+            links[at(item)], moving[at(still)] = child, item
+            still += child >= 0
+        count = still
+
+
+@kernel
+def _vote(
+    raw: Raw,
+    singles: bool,
+    grove: Grove,
+    trees: tuple[int, int],
+    rows: tuple[int, int],
+    scratch: np.ndarray,
+    sums: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    for tree in range(trees[0], trees[1]):
+        for first in range(rows[0], rows[1], ABREAST):
+            links = scratch[0][: min(ABREAST, rows[1] - first)]
+            links.fill(grove.roots[tree])
+            if singles:
+                _walk(raw, grove.routes, first, links, scratch[1], True)
+            else:
+                _walk(raw, grove.routes, first, links, scratch[1], False)
+            for index, link in enumerate(links):
+                if ends.shape[1]:
+                    ends[at(first + index), at(tree)] = ~link
+                for k in range(sums.shape[1]):
+                    sums[at(first + index), k] += grove.values[at(~link), k]
+
+
+def vote(context: Threads, table: Table, grove: Grove, leaves: bool) -> np.ndarray:
+    n_rows, n_trees = len(table.values), len(grove.roots)
+    sums = np.zeros((n_rows, 0 if leaves else grove.values.shape[1]))
+    ends = np.empty((n_rows, n_trees * leaves), np.int64)
+    raw, singles = raw_of(table), bool((table.kinds == F32).all())
+    rounds = -(-n_rows // (_CHUNK * context.count))
+    size = -(-n_rows // (rounds * context.count))
+    for trees in slices(n_trees, _TREES * _CHUNK // size):
+
+        def task(span: slice, trees: slice = trees) -> None:
+            rows, scratch = (
+                (span.start * size, min(span.stop * size, n_rows)),
+                np.empty((2, ABREAST), np.int64),
+            )
+            _vote(raw, singles, grove, (trees.start, trees.stop), rows, scratch, sums, ends)
+
+        context.run(task, np.full(-(-n_rows // size), 50 * size * (trees.stop - trees.start)))
+    return ends if leaves else sums

@@ -1,0 +1,4 @@
+"""CART by sorting each node's entries, on the host, for what the kernels do not score.
+
+That is several outputs, Poisson deviance, absolute error, monotonic columns and sparse tables.
+"""
