@@ -316,10 +316,15 @@ def test_random_tables_come_back_as_written(read, seed, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_inside_a_query_is_a_keyboard_interrupt():
+@pytest.mark.parametrize(
+    "press",
+    [lambda: os.kill(os.getpid(), signal.SIGINT), lambda: signal.raise_signal(signal.SIGINT)],
+    ids=["sent to the process", "taken by another thread"],
+)
+def test_ctrl_c_inside_a_query_is_a_keyboard_interrupt(press):
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt), parsing.database() as connection:
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.2, press).start()
         rows = connection.sql("SELECT sum(hash(range)) FROM range(2_000_000_000)")
         parsing.fetched(connection, rows)
     assert time.monotonic() - started < 3  # A second, and slack for a busy machine.

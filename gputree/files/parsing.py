@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,6 +26,8 @@ from gputree.files.options import Options
 MAX_COLUMNS = 25_000
 #: Later steps take a chunk at a time, so Ctrl-C waits for no more than this many cells.
 CHUNK_ROWS = 2**18
+#: The system may hand Ctrl-C to any thread, and Python acts on it only once the main one wakes.
+_WAKE_SECONDS = 0.02
 _WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods", ".numbers"
 _DAMAGED = EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError
 _QUOTING = {"quotechar": '"', "escapechar": '"', "header": False}
@@ -58,13 +61,25 @@ def database() -> Iterator[Any]:
 
 def fetched(connection: Any, rows: Any) -> pa.Table:
     """Run a query in a thread, since DuckDB may not look for Ctrl-C until a long task ends."""
-    with futures.ThreadPoolExecutor(1) as pool:
-        result = pool.submit(rows.to_arrow_table, CHUNK_ROWS)
-        try:
-            return result.result()
-        finally:
-            while futures.wait([result], timeout=0.02).not_done:
-                connection.interrupt()
+    result: futures.Future[pa.Table] = futures.Future()
+
+    def run() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(rows.to_arrow_table(CHUNK_ROWS))
+            except BaseException as error:
+                result.set_exception(error)
+
+    try:
+        threading.Thread(target=run).start()
+        while not result.done():
+            futures.wait([result], _WAKE_SECONDS)
+        return result.result()
+    finally:
+        result.cancel()
+        while not result.done():
+            connection.interrupt()
+            futures.wait([result], _WAKE_SECONDS)
 
 
 def _only_member(path: Path) -> Any:
