@@ -199,11 +199,13 @@ def test_files_of_earlier_releases_give_their_recorded_answers(saved):
     X = pd.read_parquet(MODELS / "rows.parquet")[model.feature_names_in_]
     expected = json.loads(saved.with_name(saved.name.replace(".model", ".answers")).read_bytes())
     for method, answers in expected.items():
-        found = np.asarray(getattr(model, method)(X))
-        if found.dtype.kind == "f":
-            np.testing.assert_allclose(found, answers, rtol=0, atol=1e-13)
-        else:
-            assert found.tolist() == answers
+        given = getattr(model, method)(X)
+        by_output = (given, answers) if isinstance(given, list) else ([given], [answers])
+        for found, recorded in zip(*by_output, strict=True):
+            if found.dtype.kind == "f":
+                np.testing.assert_allclose(found, recorded, rtol=0, atol=1e-13)
+            else:
+                assert found.tolist() == recorded
 
 
 def test_every_estimator_has_such_a_file():
