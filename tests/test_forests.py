@@ -202,7 +202,7 @@ def test_sparse_tables_and_several_outputs(forest, criterion):
 
 
 @only_emulated
-def test_cuda_members_share_their_launches():
+def test_cuda_members_share_their_launches(monkeypatch):
     def launches(count):
         emulated.counts.clear()
         RandomForestClassifier(count, max_depth=3, device="cuda", random_state=0).fit(X, y)
@@ -210,7 +210,10 @@ def test_cuda_members_share_their_launches():
 
     X = np.random.default_rng(0).random((80, 4))
     y = X.sum(axis=1) * 9 % 2 > 1
-    assert 0 < launches(20) == launches(2)
+    # A depth at which any node has outgrown its grid is summed twice, however many have.
+    regridded = launches(200)
+    monkeypatch.setattr("gputree.grow.statistics.WEIGHT_SHRINK", 2**60)
+    assert 0 < launches(200) == launches(2) == regridded - 2
 
 
 @pytest.mark.parametrize("forest", [RandomForestClassifier, ExtraTreesRegressor])
