@@ -59,6 +59,7 @@ class Stream:
 
     @staticmethod
     def _finish(reads: list[list[np.ndarray]]) -> None:
+        device.waits += 1
         for read in reads:
             if read and read[0].tobytes() != read[1].tobytes():
                 raise RuntimeError("a host buffer changed before its copy was waited for")

@@ -6,6 +6,10 @@ from collections import Counter
 seed = 0
 #: "launches", "to_device", "to_host", and "syncs" (calls that wait for the device unasked).
 counts: Counter[str] = Counter()
+#: Launches by the kernel's name.
+launched: Counter[str] = Counter()
+#: Times that the host waited for a stream or an event, a copy "to_host" included.
+waits = 0
 #: Bytes copied "to_device" and "to_host".
 traffic: Counter[str] = Counter()
 #: Bytes of memory on the card.

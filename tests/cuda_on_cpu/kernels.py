@@ -98,6 +98,7 @@ class RawKernel:
         launch = Launch(*code, *memory, device.seed, device.poison(), grid, block)
         with _one_launch_at_a_time:
             device.counts["launches"] += 1
+            device.launched[self.name] += 1
             cuda.get_current_stream().busy = True
             offset, _, fault = self._library.emu_launch(c.byref(launch)).decode().partition("|")
         if fault:

@@ -11,8 +11,7 @@ import numpy as np
 
 from gputree.backends import sources
 from gputree.backends.cuda.launch import i32, i64, kernel
-from gputree.backends.cuda.transfer import send
-from gputree.backends.records import Array, Batch, Bins, Coded, Objective, Targets
+from gputree.backends.records import Array, Bins, Coded, Objective, Targets
 
 
 class OnCard(NamedTuple):
@@ -69,7 +68,3 @@ def enlarge(entries: Entries, capacity: int) -> Entries:
         targets=_lengthened(entries.targets, capacity),
         weights=_lengthened(entries.weights, capacity if entries.objective.weighted else 1),
     )
-
-
-def send_batch(batch: Batch) -> tuple[Array, Array, Array]:
-    return send(batch.nodes), send(batch.totals), cp.asarray(batch.allowed)

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import block_size, i32, kernel
 from gputree.backends.cuda.scan_bins import Marks
-from gputree.backends.cuda.transfer import send
+from gputree.backends.cuda.transfer import send_together
 from gputree.backends.records import Array, Batch, Doubts
 from gputree.backends.work import pair_pieces
 
@@ -30,10 +30,10 @@ def sort_order(groups: Array, keys: Array) -> Array:
 
 
 def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:
-    total, on_card = int(pairs["size"].sum()), send(pairs)
+    total = int(pairs["size"].sum())
     pieces, bounds = pair_pieces(batch.nodes, pairs, PIECE_SIZE)
     found, keys, groups = (cp.empty(total, dtype) for dtype in (np.uint32, np.int64, np.int64))
-    lists = doubts.marks.bits, on_card, send(bounds), send(pieces)
+    lists = send_together(pairs, bounds, pieces)
     results = cp.zeros(len(pairs), np.int32), found, keys, groups
     kernel("gather", "gather")(
         (len(pieces),),
@@ -41,6 +41,7 @@ def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) ->
         (
             *entries.table.raw,
             *entries.coded,
+            doubts.marks.bits,
             *lists,
             entries.shape[0],
             i32(entries.table.narrow),
@@ -48,4 +49,4 @@ def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) ->
         ),
     )
     order = cp.argsort(groups) if entries.table.narrow else sort_order(groups, keys)
-    return Gathered(order, found, keys, on_card, doubts.marks)
+    return Gathered(order, found, keys, lists[0], doubts.marks)

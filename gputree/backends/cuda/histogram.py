@@ -6,7 +6,7 @@ import numpy as np
 from gputree.backends.cuda.encode import WORD
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import block_size, i32, i64, launch_warps
-from gputree.backends.cuda.transfer import send
+from gputree.backends.cuda.transfer import send_together
 from gputree.backends.records import Array
 from gputree.backends.work import cut_pieces
 
@@ -25,8 +25,10 @@ def histogram(
     entries: Entries, pool: Array, nodes: np.ndarray, parents: np.ndarray, drawn: np.ndarray | None
 ) -> None:
     _, n_cols, n_stats, n_codes = pool.shape
-    on_card, width = send(nodes), n_cols if drawn is None else drawn.shape[1]
-    columns = (on_card, i32(0)) if drawn is None else (send(drawn), i32(width))
+    pieces, width = cut_pieces(nodes, PIECE_SIZE), n_cols if drawn is None else drawn.shape[1]
+    listed = np.empty((len(nodes), 0), np.int64) if drawn is None else drawn
+    on_card, work, parent_slots, chosen = send_together(nodes, pieces, parents, listed)
+    columns = chosen, i32(listed.shape[1])
     entries.kernel("histogram", "clear")(
         (len(nodes), min(-(-width * n_stats * n_codes // 4096), width, 1024)),
         (256,),
@@ -35,8 +37,7 @@ def histogram(
     column_bytes = n_stats * n_codes * pool.itemsize
     fitting = min(SHARED_BYTES // column_bytes, WORD)
     group = (1 << fitting.bit_length() - 1 if drawn is None else fitting) if fitting else WORD
-    pieces = cut_pieces(nodes, PIECE_SIZE)
-    sources = *entries.coded, entries.targets, entries.weights, on_card, send(pieces)
+    sources = *entries.coded, entries.targets, entries.weights, on_card, work
     args = *sources, *entries.shape, i32(group), i32(fitting > 0), pool
     entries.kernel("histogram", "count" if drawn is None else "count_drawn")(
         (len(pieces) * -(-width // group),),
@@ -44,5 +45,5 @@ def histogram(
         args if drawn is None else (*args, *columns),
         shared_mem=min(group, width) * column_bytes if fitting else 0,
     )
-    args = on_card, send(parents), *columns, i64(len(nodes)), *entries.shape, pool
+    args = on_card, parent_slots, *columns, i64(len(nodes)), *entries.shape, pool
     launch_warps(entries.kernel("histogram", "accumulate"), len(nodes) * width * n_stats, *args)

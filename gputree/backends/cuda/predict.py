@@ -4,7 +4,7 @@ import cupy as cp
 import numpy as np
 
 from gputree.backends.cuda.launch import blocks, i32, i64, kernel
-from gputree.backends.cuda.transfer import raw_arguments, send, to_card
+from gputree.backends.cuda.transfer import raw_arguments, send_together, to_card
 from gputree.backends.records import Array, Routes, Starts, Table
 from gputree.backends.work import slices
 
@@ -14,8 +14,10 @@ HOST_BLOCK_BYTES = 256 << 20
 
 
 def _ends(values: Array, kinds: np.ndarray, routes: list[Array], starts: Starts | None) -> Array:
-    ends = cp.empty(len(values), np.int64) if starts is None else send(starts.nodes)
-    rows = cp.empty(1, np.int64) if starts is None else send(starts.rows)
+    if starts is None:
+        rows, ends = cp.empty(1, np.int64), cp.empty(len(values), np.int64)
+    else:
+        rows, ends = send_together(starts.rows, starts.nodes)
     args = (
         *raw_arguments(values, kinds),
         *routes,
@@ -29,7 +31,7 @@ def _ends(values: Array, kinds: np.ndarray, routes: list[Array], starts: Starts 
 
 
 def predict(context: None, table: Table, routes: Routes, starts: Starts | None) -> Array:
-    on_card = list(map(send, routes))
+    on_card = send_together(*routes)
     if not isinstance(table.values, np.ndarray):
         return _ends(table.values, table.kinds, on_card, starts)
     ends = np.empty(len(table.values if starts is None else starts.rows), np.int64)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cupy as cp
 import numpy as np
 
-from gputree.backends.cuda.entries import Entries, send_batch
+from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import i64, launch_warps
-from gputree.backends.cuda.transfer import empty_records, fetch
+from gputree.backends.cuda.transfer import fetch, send_together
 from gputree.backends.records import CUT, MAX_BINS, Array, Batch, Doubts
 
 
@@ -21,9 +21,12 @@ class Marks(NamedTuple):
 
 def scan_bins(entries: Entries, pool: Array, batch: Batch) -> tuple[np.ndarray, Doubts]:
     n_nodes, n_cols = batch.allowed.shape
-    nodes, totals, allowed = send_batch(batch)
+    nodes, totals, allowed = send_together(*batch)
     shape, min_rows = (i64(n_nodes), *entries.shape), i64(entries.objective.min_rows)
-    bests, cuts = cp.empty(allowed.shape, np.int64), empty_records(n_nodes, CUT)
+    # Cuts and sizes share a buffer, so that the host waits once for both.
+    bests, end = cp.empty(allowed.size, np.int64), n_nodes * CUT.itemsize
+    results = cp.empty(end + 4 * allowed.size, np.uint8)
+    cuts, sizes = results[:end].view(np.int64), results[end:].view(np.int32)
 
     def launch(name: str, n_warps: int, *args: object) -> None:
         launch_warps(entries.kernel("scan_bins", name), n_warps, pool, nodes, *args)
@@ -31,9 +34,10 @@ def scan_bins(entries: Entries, pool: Array, batch: Batch) -> tuple[np.ndarray, 
     launch("score_edges", bests.size, totals, allowed, *shape, min_rows, bests)
     launch("pick_edges", n_nodes, entries.table.edges, bests, *shape, cuts)
     if not entries.bins.exact:
-        return fetch(cuts, CUT), Doubts(np.zeros(allowed.shape, np.int32), None)
+        return fetch(cuts, CUT), Doubts(np.zeros((n_nodes, n_cols), np.int32), None)
     bits = cp.empty((n_nodes, n_cols, (MAX_BINS + 1) // 32), np.uint32)
-    sizes = cp.empty(allowed.shape, np.int32)
     given = totals, allowed, entries.table.divisible, cuts
     launch("bound_bins", bests.size, *given, *shape, min_rows, bits, sizes)
-    return fetch(cuts, CUT), Doubts(sizes.get(), Marks(bits, nodes, totals))
+    found = results.get()
+    in_doubt = found[end:].view(np.int32).reshape(n_nodes, n_cols)
+    return found[:end].view(CUT), Doubts(in_doubt, Marks(bits, nodes, totals))

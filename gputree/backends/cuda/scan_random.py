@@ -5,7 +5,7 @@ import numpy as np
 
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import block_size, blocks, i32, i64, launch_warps
-from gputree.backends.cuda.transfer import empty_records, fetch, send
+from gputree.backends.cuda.transfer import empty_records, fetch, send_together
 from gputree.backends.records import CUT, Batch
 from gputree.backends.work import cut_pieces, listed_columns
 
@@ -17,14 +17,11 @@ _TRIAL = 5
 
 def scan_random(entries: Entries, batch: Batch) -> np.ndarray:
     objective, n_nodes, drawn = entries.objective, len(batch.nodes), listed_columns(batch.allowed)
-    pieces, nodes, cuts = (
-        cut_pieces(batch.nodes, PIECE_SIZE),
-        send(batch.nodes),
-        empty_records(n_nodes, CUT),
-    )
+    pieces, cuts = cut_pieces(batch.nodes, PIECE_SIZE), empty_records(n_nodes, CUT)
+    nodes, totals, work, chosen = send_together(batch.nodes, batch.totals, pieces, drawn)
     shape = (len(pieces),), (block_size(pieces["size"].mean() / 4, 256),)
-    table, work = (*entries.table.raw, entries.rows), send(pieces)
-    columns, n_classes = (send(drawn), i32(drawn.shape[1])), i32(objective.n_classes)
+    table = *entries.table.raw, entries.rows
+    columns, n_classes = (chosen, i32(drawn.shape[1])), i32(objective.n_classes)
     trials, sums = (cp.zeros(drawn.size * n, np.int64) for n in (_TRIAL, objective.n_stats))
     entries.kernel("scan_random", "find_spans")(*shape, (*table, work, *columns, trials))
     entries.kernel("scan_random", "draw_cuts")(
@@ -37,15 +34,6 @@ def scan_random(entries: Entries, batch: Batch) -> np.ndarray:
         (*table, entries.targets, entries.weights, nodes, work, *columns, n_classes, trials, sums),
     )
     rules = n_classes, i64(n_nodes), i64(objective.min_rows)
-    launch_warps(
-        entries.kernel("scan_random", "pick_cuts"),
-        n_nodes,
-        nodes,
-        send(batch.totals),
-        *columns,
-        *rules,
-        trials,
-        sums,
-        cuts,
-    )
+    args = nodes, totals, *columns, *rules, trials, sums, cuts
+    launch_warps(entries.kernel("scan_random", "pick_cuts"), n_nodes, *args)
     return fetch(cuts, CUT)

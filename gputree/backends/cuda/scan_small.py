@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gputree.backends.cuda.entries import Entries, send_batch
+from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import block_size, i32, i64
-from gputree.backends.cuda.transfer import empty_records, fetch
+from gputree.backends.cuda.transfer import empty_records, fetch, send_together
 from gputree.backends.records import CUT, Batch
 
 
@@ -22,6 +22,6 @@ def scan_small(entries: Entries, batch: Batch) -> np.ndarray:
     entries.kernel("scan_small")(
         (n_nodes,),
         (block_size(batch.nodes["size"].mean() * n_cols, 128),),
-        (*table, *send_batch(batch), *entries.shape, *rules, cuts),
+        (*table, *send_together(*batch), *entries.shape, *rules, cuts),
     )
     return fetch(cuts, CUT)

@@ -1,6 +1,7 @@
 """Moves data between the host, the card and other libraries."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import cupy as cp
@@ -13,6 +14,8 @@ from gputree.backends.work import slices
 
 #: A host table goes up in chunks of this many bytes, each copied while the next is staged.
 CHUNK_BYTES = 16 << 20
+#: Tables that go up together start at multiples of this, as separate allocations would.
+_ALIGNMENT = 256
 
 
 def adopt(data: Any) -> Array:
@@ -30,6 +33,25 @@ def adopt(data: Any) -> Array:
 def send(records: np.ndarray) -> Array:
     """Put a table of records on the card, as int64s."""
     return cp.asarray(np.ascontiguousarray(records).view(np.int64))
+
+
+def send_together(*tables: np.ndarray) -> list[Array]:
+    """As `send` for each, in one copy: a small one costs no less time. Flags stay flags.
+
+    CuPy copies straight from pinned memory, and keeps it until the copy is done.
+    """
+    # A gap after every table lets a checker see a kernel that runs over its end.
+    rooms = [(table.nbytes // _ALIGNMENT + 1) * _ALIGNMENT for table in tables]
+    *starts, total = accumulate(rooms, initial=0)
+    staged = np.frombuffer(cp.cuda.alloc_pinned_memory(total), np.uint8, total)
+    places = [slice(start, start + t.nbytes) for start, t in zip(starts, tables, strict=True)]
+    for place, table in zip(places, tables, strict=True):
+        staged[place] = table.ravel().view(np.uint8)
+    on_card = cp.asarray(staged)
+    return [
+        on_card[place].view(bool if table.dtype == bool else np.int64)
+        for place, table in zip(places, tables, strict=True)
+    ]
 
 
 def empty_records(count: int, dtype: np.dtype) -> Array:
