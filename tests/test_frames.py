@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from gputree import C45Classifier, DecisionTreeClassifier, ID3Classifier
+from gputree import C45Classifier, DecisionTreeClassifier, ID3Classifier, load
 
 Y = [0, 0, 1, 1, 2, 2]
 DAY, NOON = dt.date(2024, 2, 28), dt.datetime(2024, 2, 28, 12)
@@ -178,3 +178,30 @@ def test_a_cudf_target_of_text_is_read_through_its_own_conversion(monkeypatch):
 
     monkeypatch.setattr("gputree.backends.arrays.is_cudf_series", lambda x: isinstance(x, Series))
     assert DecisionTreeClassifier().fit([[0], [1]], Series()).score([[0], [1]], Series()) == 1
+
+
+SPANS = {
+    "(0, 10]": pd.cut([5, 5, 15, 15, 25, np.nan], [0, 10, 20, 30]),
+    "[0, 1)": pd.arrays.IntervalArray.from_tuples(
+        [(0, 1), (0, 1), (1, 2), (1, 2), (2, 3), None], "left"
+    ),
+    "2024-01": pd.PeriodIndex(["2024-01"] * 2 + ["2024-02"] * 2 + ["2024-03", None], freq="M"),
+    "2021": pd.PeriodIndex(["2021", "2021", "2022", "2022", "2023", None], freq="Y"),
+}
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, ID3Classifier])
+@pytest.mark.parametrize("first", SPANS)
+def test_intervals_and_periods_are_categories(kind, first, tmp_path):
+    X = pd.DataFrame({"x": SPANS[first]})
+    kind(device="numpy").fit(X, Y).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    assert model.predict(X).tolist() == model.predict(X.astype(object)).tolist() == Y
+    assert model.predict(pd.DataFrame({"x": [first]})).tolist() == [0]
+    assert first in model.to_text()
+
+
+def test_an_interval_is_the_same_level_with_whole_or_float_edges():
+    whole = pd.DataFrame({"x": pd.interval_range(0, 3).repeat(2)})
+    model = ID3Classifier(device="numpy").fit(whole, Y)
+    assert model.predict(whole.astype("interval[float64]")).tolist() == Y

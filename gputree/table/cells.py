@@ -1,6 +1,7 @@
 """One column of an array or a frame, as plain arrays, whatever library held it."""
 
 import datetime
+import sys
 from decimal import Decimal
 from enum import Enum
 from itertools import repeat
@@ -88,6 +89,14 @@ def readable_numbers(values: Array, label: str) -> Array:
     return _readable(values.view(np.uint8) if values.dtype.kind == "b" else values, label)
 
 
+def _span_name(span: Any) -> str:
+    """Name a pandas Period or Interval. A gap makes pandas turn whole edges into floats."""
+    if not hasattr(span, "closed"):
+        return str(span)
+    left, right = (str(edge).removesuffix(".0") for edge in (span.left, span.right))
+    return f"{'[' if span.closed_left else '('}{left}, {right}{']' if span.closed_right else ')'}"
+
+
 def _from_levels(cells: Cells, levels: np.ndarray, label: str) -> Cells:
     """Type a column by its distinct Python objects, of which `cells` holds the places."""
     objects = levels.tolist()
@@ -104,6 +113,8 @@ def _from_levels(cells: Cells, levels: np.ndarray, label: str) -> Cells:
 
     if not objects:
         return cells._replace(family=Family.NOTHING, levels=np.empty(0))
+    if (pandas := sys.modules.get("pandas")) and all_are(pandas.Interval, pandas.Period):
+        objects, types = list(map(_span_name, objects)), {str}  # Text can be saved and exported.
     if all_are(str) or all_are(bytes):
         return cells._replace(family=Family.TEXT, levels=np.array(objects, object), nominal=True)
     if all_are(bool):
