@@ -167,7 +167,6 @@ def test_show_gives_each_form():
     assert Path("tree.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.skipif(not hasattr(gputree, "RandomForestClassifier"), reason="needs the forests")
 @pytest.mark.parametrize(("name", "target"), [("labor", "class"), ("iris", "petalwidth")])
 def test_a_forest_is_fitted_and_predicts_but_has_no_rules(name, target):
     file = DATA / f"{name}.csv"

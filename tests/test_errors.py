@@ -54,6 +54,7 @@ def assert_refused(estimator, message, data=(X, Y), **parameters):
         ((X, Y, [1, 1, nan]), "sample_weight is missing .* row 2"),
         ((X, Y, [np.inf, 1, 1]), "sample_weight is not finite in row 0"),
         ((X, Y, [0, 0, 0]), "sample_weight .* zero"),
+        ((X, Y, [1e308] * 3), "sample_weight adds up to more than"),
         ((X, Y, [1, 1]), "sample_weight must have one value"),
     ],
 )

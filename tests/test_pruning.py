@@ -400,3 +400,19 @@ def test_methods_that_count_classes_refuse_regression(method):
 def test_unused_validation_rows_are_warned_of():
     with pytest.warns(UserWarning, match="X_val is not used"):
         DecisionTreeClassifier().fit(X, Y, X_val=X, y_val=Y)
+
+
+@pytest.mark.parametrize("method", ["error_based", "pessimistic"])
+def test_huge_weights_keep_every_split_that_saves_an_error(method):
+    X, y = np.repeat([[0], [1]], 10, axis=0), [0] * 9 + [1] * 10 + [0]
+    model = C45Classifier(device="numpy", pruning=method).fit(X, y, np.full(20, 1e300))
+    assert model.predict([[0], [1]]).tolist() == [0, 1]
+    assert "1e+301 rows" in model.to_text()
+
+
+@pytest.mark.parametrize("weight", [1e-30, 1 / 20])
+def test_c45_says_when_the_weights_are_too_light_to_split(weight):
+    X, y = np.arange(20)[:, None], np.arange(20) < 15
+    with pytest.warns(UserWarning, match="counts weights as cases"):
+        model = C45Classifier(device="numpy").fit(X, y, np.full(20, weight))
+    np.testing.assert_allclose(model.predict_proba([[0]]), [[0.25, 0.75]])

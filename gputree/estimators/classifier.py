@@ -1,5 +1,6 @@
 """The classifiers: CART, ID3 and C4.5."""
 
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +9,7 @@ from gputree.backends.records import ENTROPY, GINI
 from gputree.estimators.answering import Classifying
 from gputree.estimators.base import BaseTree
 from gputree.grow.settings import Algorithm
-from gputree.pruning.method import Method
+from gputree.pruning.method import Method, Pruned
 from gputree.tree.model import Missing
 
 
@@ -138,6 +139,8 @@ class C45Classifier(Classifying, BaseTree):
         None: Algorithm(ENTROPY, Missing.SHARED, by_ratio=True, release_8=True)
     }
 
+    min_samples_leaf: float
+
     def __init__(
         self,
         *,
@@ -159,3 +162,13 @@ class C45Classifier(Classifying, BaseTree):
         verbose: int = 0,
     ) -> None:
         self._store(locals())
+
+    def _adopt(self, pruned: Pruned) -> None:
+        super()._adopt(pruned)
+        cases, rows = self.tree_.weighted_n_node_samples[0], self.tree_.n_node_samples[0]
+        if self.tree_.node_count == 1 and cases < 2 * self.min_samples_leaf <= rows:
+            warnings.warn(
+                f"C4.5 counts weights as cases, and the {rows:,} rows weigh only {cases:.3g} in "
+                "all, too little for any split. Scale the weights so that their mean is about 1.",
+                stacklevel=3,
+            )

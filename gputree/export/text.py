@@ -15,7 +15,8 @@ _ALL_DIGITS = 12
 
 
 def counted(number: float, one: str, many: str) -> str:
-    return f"{number:,.2f}".rstrip("0").rstrip(".") + f" {one if number == 1 else many}"
+    digits = f"{number:,.2f}".rstrip("0").rstrip(".") if number < 2**53 else f"{number:.3g}"
+    return f"{digits} {one if number == 1 else many}"
 
 
 def shortened(name: str) -> str:

@@ -11,10 +11,13 @@ from gputree.pruning.method import Evidence, Method, Pruned, check_flag
 from gputree.pruning.raising import ALLOWANCE, Raising
 from gputree.tree.model import Tree
 
+#: Cases are squared, so they are kept below this. Beyond it, the limit is the errors themselves.
+_MOST_CASES = 1e100
+
 
 def estimated_errors(confidence: float, cases: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Return the upper confidence limit of the errors of leaves."""
-    z, n = NormalDist().inv_cdf(1 - confidence), np.clip(cases, 1e-100, 1e100)
+    z, n = NormalDist().inv_cdf(1 - confidence), np.clip(cases, 1 / _MOST_CASES, _MOST_CASES)
 
     def normal(wrong: np.ndarray | float) -> np.ndarray:
         f = np.minimum((wrong + 0.5) / n, 1.0)
@@ -22,8 +25,10 @@ def estimated_errors(confidence: float, cases: np.ndarray, errors: np.ndarray) -
         return np.where(f < 1, n * (f + z * z / (2 * n) + z * root) / (1 + z * z / n), n)
 
     flawless = -n * np.expm1(np.log(confidence) / n)
-    below_one = flawless + errors * (np.where(n <= 1.5, np.maximum(n, 1.0), normal(1.0)) - flawless)
-    return np.where(cases > 0, np.where(errors < 1, below_one, normal(errors)), 0.0)
+    one = np.where(n <= 1.5, np.maximum(n, 1.0), normal(1.0))
+    below_one = flawless + np.minimum(errors, 1.0) * (one - flawless)
+    from_one = np.where(cases > _MOST_CASES, errors, normal(errors))
+    return np.where(cases > 0, np.where(errors < 1, below_one, from_one), 0.0)
 
 
 class ErrorBased(Method):

@@ -18,5 +18,5 @@ class Pessimistic(Method):
     def prune(self, tree: Tree, evidence: Evidence) -> Pruned:
         cases, as_leaf = tree.weighted_n_node_samples, tree.errors + 0.5
         errors = tree.over_subtrees(np.where(tree.is_split, 0.0, as_leaf))
-        variance = errors * np.maximum(cases - errors, 0.0) / np.where(cases, cases, 1.0)
+        variance = errors * (np.maximum(cases - errors, 0.0) / np.where(cases, cases, 1.0))
         return Pruned(tree.collapsed(as_leaf * (1 - NOISE) <= errors + np.sqrt(variance)))

@@ -15,6 +15,8 @@ from gputree.table.targets import first_row, read_numbers
 _TOLERANCE = 2.0**-49
 #: The largest weight may be this many of those units.
 _MOST_UNITS = 2**24
+#: A tree holds its nodes' weights as float64, and pruning adds and multiplies them.
+_MOST_WEIGHT = 1e306
 
 
 def _class_factors(class_weight: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -109,6 +111,8 @@ def weigh(
 
         largest = float(weights.max())
         shares = xp.maximum(weights / largest, LEAST_WEIGHT)
+        if largest * len(rows) > _MOST_WEIGHT and largest * float(shares.sum()) > _MOST_WEIGHT:
+            raise ValueError(f"{name} adds up to more than {_MOST_WEIGHT:g}. Scale it down.")
         units = _units_in_largest(shares)
         if units is None:
             return Targets(rows, values, shares), largest, factors
