@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.sparse
 import sklearn.tree
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.feature_selection import SelectFromModel
@@ -114,6 +115,24 @@ def test_class_weights_and_leaf_numbers_are_the_same(class_weight):
     np.testing.assert_allclose(ours.predict_proba(problem.X), theirs.predict_proba(problem.X))
     weights = ours.tree_.weighted_n_node_samples, theirs.tree_.weighted_n_node_samples
     np.testing.assert_allclose(*weights)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_the_bare_tree_routes_rows_as_scikit_learns(form):
+    problem = separated(6, 3000)
+    ours, theirs = problem.fit().tree_, peer_of(problem).tree_
+    X = np.where(np.eye(4, dtype=bool)[np.arange(3000) % 4], problem.X, 0)
+    np.testing.assert_array_equal(ours.apply(form(X)), theirs.apply(X))
+    np.testing.assert_allclose(ours.predict(form(X)), theirs.predict(X), strict=True)
+    assert (ours.decision_path(form(X)) != theirs.decision_path(X)).nnz == 0
+
+
+def test_the_bare_tree_refuses_what_it_cannot_read():
+    X, y = np.array([[5], [7]]), [0, 1]
+    with pytest.raises(ValueError, match="splits no category"):
+        DecisionTreeClassifier(categorical_features=[0]).fit(X, y).tree_.apply(X)
+    with pytest.raises(ValueError, match="X has 2 columns"):
+        DecisionTreeClassifier().fit(X, y).tree_.apply(X.T)
 
 
 def expected_failures(estimator):

@@ -203,7 +203,7 @@ class BaseForest(PlotsImportances, Deployable):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each member drew, with repeats. A model file does not keep these."""
         bootstrap, rows = self._drawn_
-        rows = np.arange(rows) if isinstance(rows, int) else rows
+        rows = np.arange(rows, dtype=np.int32) if isinstance(rows, int) else rows
         seeds = (parameters.path_seed(member.random_state) for member in self.estimators_)
         return [rows[bootstrap.places(seed, rows)] if bootstrap else rows for seed in seeds]
 

@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from gputree.backends.records import ROUTE, Routes
+from gputree.backends.keys import kind_of
+from gputree.backends.numpy.predict import predict
+from gputree.backends.records import ROUTE, Routes, Table
 from gputree.backends.work import offsets
+from gputree.table.cells import readable_numbers
+from gputree.table.source import Source
 from gputree.tree.thresholds import highest_keys
 
 #: What a leaf holds in place of children, and of a column and threshold, as in scikit-learn.
@@ -116,6 +120,31 @@ class Tree:
         falls = np.zeros(self.n_features)
         np.add.at(falls, self.feature[self.is_split], self.decrease[self.is_split])
         return falls / (falls.sum() or 1.0) if normalize else falls * self.impurity[0]
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return each row's leaf. As in scikit-learn, X is a dense or sparse matrix of numbers."""
+        source = Source(X)
+        categories = self.missing != Missing.ONE_SIDE or self.n_listed.any()
+        if categories or not source.all_numbers or source.card is not None:
+            raise ValueError(
+                "tree_ takes only a host matrix of numbers, and only if it is CART's and splits no "
+                "category. Call the estimator's own method."
+            )
+        if source.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {source.shape[1]} columns, but the tree has {self.n_features}."
+            )
+        values = readable_numbers(source.array, "X")
+        kinds = np.full(self.n_features, kind_of(values.dtype))
+        return predict(None, Table(values, kinds), self.routes(kinds), None)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the `value` of each row's leaf, with an axis of outputs only for several."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> csr_matrix:
+        return self.paths_to(self.apply(X))
 
     def paths_to(self, nodes: np.ndarray) -> csr_matrix:
         """Return [len(nodes), node_count], with ones on the way from the root to each."""
