@@ -12,6 +12,7 @@ from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.backends import devices, records, sources
 from tests.conftest import REAL_CARD, emulated, only_emulated
 from tests.cuda_on_cpu import nvrtc
+from tests.cuda_on_cpu.costs import depth_costs
 from tests.problems import random_problem
 
 cp = pytest.importorskip("cupy")
@@ -186,7 +187,30 @@ def test_launches_and_copies_per_level_do_not_grow_with_the_nodes(small_node):
             [emulated.counts[name] for name in ("launches", "to_host", "to_device", "syncs")]
         )
     assert tree.get_n_leaves() > 200
-    assert (np.diff(totals, axis=0) <= [15, 7, 26, 0]).all()
+    assert (np.diff(totals, axis=0) <= [15, 6, 8, 0]).all()
+
+
+@only_emulated
+@pytest.mark.parametrize(
+    ("search", "n_rows", "expected"),
+    [
+        ("exact", 4000, (10, 4, 5, 4)),
+        ("binned", 4000, (7, 3, 4, 3)),
+        ("random cuts", 4000, (6, 3, 3, 3)),
+        ("small nodes", 120, (3, 3, 3, 3)),
+    ],
+)
+def test_a_depth_costs_the_same_whatever_its_nodes_and_rows(search, n_rows, expected):
+    copies = 2 if search == "small nodes" else 16
+    few, many = depth_costs(search, n_rows), depth_costs(search, n_rows, copies)
+    assert few.nodes[-1] >= 5 * few.nodes[0]
+    for costs in (few, many):
+        counts = costs.launches, costs.waits, costs.copies_up, costs.copies_down
+        assert set(zip(*counts, strict=True)) == {expected}
+    # Only the lists of work for blocks grow, and their results, by less than a bit for each row.
+    growth = many.bytes_up + many.bytes_down - few.bytes_up - few.bytes_down
+    assert (growth <= n_rows * (copies - 1) / 8).all()
+    assert (few.bytes_up + few.bytes_down <= 4096 + 1200 * few.nodes).all()
 
 
 def test_the_gpu_check_can_be_rehearsed(tmp_path):
