@@ -77,7 +77,23 @@ extern "C" __global__ void list_keys(
   }
 }
 
-// Then, with that list sorted: add each entry to the line of the first that has its key.
+// Add the entries of a whole warp to one line, with one atomic for each statistic that they have.
+__device__ inline void add_warp(i64* line, int stats, const Addend& add) {
+  const auto add_sum = [&](int stat, i64 amount) {
+    amount = warp_sum(amount);
+    if (lane_id() == 0) add_global(line + stat, amount);
+  };
+  for (u32 waiting = ALL_LANES; waiting;) {
+    const int term = __shfl_sync(ALL_LANES, add.term, __ffs(waiting) - 1);
+    add_sum(term, add.term == term ? add.amount : 0);
+    waiting &= __ballot_sync(ALL_LANES, add.term != term);
+  }
+  if (REGRESSION) add_sum(1, add.square);
+  if (!COUNTED) add_sum(stats - 2, add.weight), add_sum(stats - 1, 1);
+}
+
+// Then, with that list sorted: add each entry to the line of the first that has its key. A warp
+// inside a run of equal keys sums them first, or a common value would make all atomics queue.
 //
 //   order, sorted_keys  the sorted list, as places in the first list and as keys
 extern "C" __global__ void tally_sorted(
@@ -90,12 +106,17 @@ extern "C" __global__ void tally_sorted(
   const Node& node = record<Node>(nodes, count.node);
   const i64 first = firsts[piece.node], skipped = piece.start - node.start;
   const int stats = n_stats(n_classes);
-  for (i64 rank = skipped + threadIdx.x; rank < skipped + piece.size; rank += blockDim.x) {
+  const i64 end = skipped + piece.size;
+  for (i64 base = skipped + threadIdx.x - lane_id(); base < end; base += blockDim.x) {
+    const bool one_run = base + 32 <= end && sorted_keys[first + base] == sorted_keys[first + base + 31];
+    const i64 rank = base + lane_id();
+    if (rank >= end) break;
     const i64 key = sorted_keys[first + rank];
     const bool leads = !rank || sorted_keys[first + rank - 1] != key;
     const i64 line = count.start + (leads ? rank : find(sorted_keys, first, rank, key) - first);
     if (leads) line_keys[line] = key;
     const Addend add = addend(node, targets, weights, node.start + order[first + rank] - first);
-    add_entry<false>(sums + line * stats, 1, stats, add);
+    if (one_run) add_warp(sums + line * stats, stats, add);
+    else add_entry<false>(sums + line * stats, 1, stats, add);
   }
 }

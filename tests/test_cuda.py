@@ -126,6 +126,27 @@ def test_a_host_table_goes_up_in_chunks(monkeypatch):
     assert np.array_equal(model.apply(problem.X), expected.apply(problem.X))
 
 
+@pytest.mark.parametrize("piece", [3, 70])
+@pytest.mark.parametrize("seed", range(6))
+def test_blocks_share_a_long_scan_and_warps_a_common_value(monkeypatch, seed, piece):
+    monkeypatch.setattr(sys.modules["gputree.backends.cuda.scan_levels"], "LEAST_PIECE", piece)
+    random, emulated.seed = np.random.default_rng(seed), seed
+    X = random.integers(0, 700, (300, 3))
+    X[random.random(X.shape) < 0.4] = 350
+    X[:, 2] = X[:, 2] // 4
+    y = (X[:, 0] // 100 + (X[:, 1] == 350) + random.integers(0, 2, 300)) % 3
+    weights = random.random(300) if seed % 2 else None
+    model = [
+        C45Classifier(max_depth=3),
+        DecisionTreeClassifier(max_depth=3, categorical_features=[0, 2]),
+        DecisionTreeRegressor(max_depth=3, categorical_features=[0, 2]),
+    ][seed // 2]
+    expected = model.set_params(device="numpy").fit(X, y, weights).tree_
+    emulated.launched.clear()
+    assert model.set_params(device="cuda").fit(X, y, weights).tree_.tobytes() == expected.tobytes()
+    assert REAL_CARD or {"sum_pieces", "tally_sorted"} <= set(emulated.launched)
+
+
 def test_a_fit_holds_no_device_memory_when_it_ends_or_fails(monkeypatch):
     problem = random_problem(3, 200)
     problem = problem._replace(X=cp.asarray(problem.X), y=cp.asarray(problem.y))
