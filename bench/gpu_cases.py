@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.tables import noisy_rule
-from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from gputree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from gputree.backends.arrays import to_host
 from gputree.pruning import CostComplexity
 
@@ -20,11 +29,12 @@ class Case(NamedTuple):
     weights: np.ndarray | None = None
 
     def result(self, device: str, place: Callable[[Any], Any] = lambda array: array) -> bytes:
-        """Return the tree and its answers. `place` may put the inputs on the card."""
+        """Return the trees and their answers. `place` may put the inputs on the card."""
         X, y, weights = (a if a is None else place(a) for a in (self.X, self.y, self.weights))
         model = self.estimator(**self.parameters, device=device).fit(X, y, weights)
         answers = model.apply(X), getattr(model, "predict_proba", model.predict)(X)
-        return model.tree_.tobytes() + b"".join(to_host(found).tobytes() for found in answers)
+        trees = [member.tree_ for member in getattr(model, "estimators_", [model])]
+        return b"".join(part.tobytes() for part in (*trees, *map(to_host, answers)))
 
 
 def plain_case(n_rows: int, n_cols: int, **parameters: Any) -> Case:
@@ -33,7 +43,7 @@ def plain_case(n_rows: int, n_cols: int, **parameters: Any) -> Case:
 
 
 def cases(n_rows: int, n_cols: int, depth: int | None) -> Iterator[Case]:
-    """Between them, these reach every kernel in each form that it is compiled in."""
+    """Between them, these reach every kernel, which `gpu_check` verifies."""
     random = np.random.default_rng(n_rows)
     X, score = noisy_rule(n_rows, n_cols, seed=1)
     gaps = np.where(random.random(X.shape, np.float32) < 0.2, np.nan, X)
@@ -49,6 +59,10 @@ def cases(n_rows: int, n_cols: int, depth: int | None) -> Iterator[Case]:
 
     def numbers(name: str, *data: Any, **more: Any) -> Case:
         return Case(name, DecisionTreeRegressor, {"max_depth": depth, **more}, *data)
+
+    def forest(name: str, estimator: Callable[..., Any], *data: Any, **more: Any) -> Case:
+        given = {"n_estimators": 2, "max_depth": depth, "random_state": 0}
+        return Case(name, estimator, given | more, *data)
 
     yield classes("two classes", X, two)
     yield classes("entropy, gaps, 7 classes", gaps, seven, criterion="entropy")
@@ -86,3 +100,9 @@ def cases(n_rows: int, n_cols: int, depth: int | None) -> Iterator[Case]:
     yield classes("raising", mixed, two, pruning="error_based", **named)
     yield classes("reduced error", gaps, seven, weights, pruning="reduced_error")
     yield numbers("cost complexity", X, score, pruning=CostComplexity(cv=2))
+
+    yield forest("random forest, gaps, 7 classes", RandomForestClassifier, gaps, seven)
+    yield forest("random forest, weights", RandomForestRegressor, mixed, score, weights, **named)
+    yield forest("extra trees, subnormal values", ExtraTreesClassifier, tiny, seven)
+    yield forest("extra trees, gaps", ExtraTreesRegressor, gaps, score, max_features=3)
+    yield forest("extra trees, int64", ExtraTreesClassifier, stamps, two, bootstrap=True)

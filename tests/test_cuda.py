@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.gpu_check import first_lasting_lead
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from gputree.backends import devices, records, sources
 from tests.conftest import REAL_CARD, emulated, only_emulated
@@ -243,6 +244,13 @@ def test_the_gpu_check_can_be_rehearsed(tmp_path):
     assert re.search(r"\n\d\d+ passed, 0 failed, 1 skipped\n", text)
     assert "scan_bins not measured" in text
     assert " ms" not in text
+    n_kernels = sum(sources.source(stage).count("__global__") for stage in STAGES)
+    assert f"kernels reached: all {n_kernels}\n" in text
+
+
+def test_the_crossover_is_where_the_card_stays_ahead():
+    leads = {10: 0.5, 20: -1.0, 40: 1.0, 80: 3.0}
+    assert [first_lasting_lead(leads, least) for least in (-2, 0, 2, 3)] == [10, 40, 80, None]
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, C45Classifier, ID3Classifier])
