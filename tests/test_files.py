@@ -336,3 +336,12 @@ def test_the_estimators_take_the_table_as_it_is():
     tree = DecisionTreeClassifier().fit(X, table["class"])
     assert tree.feature_names_in_.tolist() == X.column_names
     assert tree.predict(X).tolist() == table["class"].to_pylist()
+
+
+@pytest.mark.parametrize("negative", ["({})", "{}-"])
+@pytest.mark.parametrize("n_rows", [4, 60])
+def test_negative_amounts_of_a_ledger_do_not_become_levels(negative, n_rows, tmp_path):
+    cells = [(negative if row % 2 else "{}").format(row + 0.25) for row in range(n_rows)]
+    (tmp_path / "ledger.csv").write_text("\n".join(["amount", *cells]))
+    with pytest.raises(ValueError, match=r"looks like numbers, but row 2 holds '\(?1.25"):
+        read_table(tmp_path / "ledger.csv")

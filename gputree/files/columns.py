@@ -20,6 +20,8 @@ _LIKE_A_DATE = (
     rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(,?[ T]\d\d?:\d\d.*)?"
 )
 _WITH_UNIT = r"[-+(]?[$€£¥₹] ?-?[\d.,]+\)?|[-+]?[\d.,]+ ?[%$€£¥]|\([\d.,]+\)|-?[\d.,]+"
+#: Negative amounts, as ledgers write them.
+_LEDGER_MINUS = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 _NO_VALUE = re.compile(r"#.*[!?]|[-\u2013\u2014.?]+|n[./]?a\.?|nan|nil|null|missing", re.IGNORECASE)
 #: Among this many distinct numbers any few words are strays, where in "0, 1, 2, 3+" they are not.
 _MANY_NUMBERS, _FEW_WORDS = 10, 3
@@ -178,6 +180,7 @@ class Reader:
         rare = n_values(others) <= 0.1 * n_values(texts)
         if (
             (n_distinct and all(map(_NO_VALUE.fullmatch, words)))
+            or (n_distinct and all(map(_LEDGER_MINUS.fullmatch, words)))
             or (n_distinct >= _MANY_NUMBERS and (rare or len(words) <= _FEW_WORDS))
             or (n_values(others) == 1 and n_distinct > _FEW_WORDS)
             or (len(words) >= _MANY_NUMBERS and _share(matches(others, _WITH_UNIT)) > 0.9)
