@@ -17,6 +17,9 @@ _ASYNCHRONOUS = {
     *("concatenate", "log", "minimum", "rint", "searchsorted", "where"),
 }
 _SYNCHRONISING = {"bincount", "flatnonzero", "nonzero", "unique"}
+#: CuPy's `bincount` is CUB's histogram, which gives each of hundreds of blocks a copy of all bins
+#: and finds it by a 32-bit product: millions of bins take gigabytes, and then write out of bounds.
+MOST_BINS = 1 << 16
 
 
 def asarray(values: Any, dtype: Any = None) -> ndarray:
@@ -54,7 +57,10 @@ def _call(name: str, *args: Any, **kwargs: Any) -> Any:
     ):
         raise TypeError(f"cupy.{name} needs a device array")
     device.counts["syncs"] += name in _SYNCHRONISING
-    return compute(getattr(np, name), *args, **kwargs)
+    result = compute(getattr(np, name), *args, **kwargs)
+    if name == "bincount" and len(result) > MOST_BINS:
+        raise ValueError(f"cupy.bincount is unsafe for {len(result):,} bins; use add.at")
+    return result
 
 
 def __getattr__(name: str) -> Any:

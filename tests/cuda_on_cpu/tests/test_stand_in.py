@@ -134,3 +134,9 @@ def test_views_and_scalars_stay_on_the_device() -> None:
 
 def test_empty_is_poisoned() -> None:
     assert cp.empty(1, np.int32).item() == 0x7F7F7F7F
+
+
+def test_bincount_of_very_many_bins_is_refused() -> None:
+    assert len(cp.bincount(cp.asarray([cp.MOST_BINS - 1]))) == cp.MOST_BINS
+    with pytest.raises(ValueError, match="unsafe for 65,537 bins"):
+        cp.bincount(cp.asarray([cp.MOST_BINS]))
