@@ -20,7 +20,7 @@ extern "C" __global__ void sample_keys(RAW_PARAMETERS, i64 n_rows, i64 n_cols, i
 //
 //   edges  [n_cols, n_codes]
 //   codes  [n_rows, stride], where stride is n_cols rounded up to WORD
-extern "C" __global__ void __launch_bounds__(256) encode(
+extern "C" __global__ void __launch_bounds__(256, 2) encode(
     RAW_PARAMETERS, const i64* __restrict__ edges, int n_cols, int n_codes, i64 start, i64 stop,
     i64 block_rows, u8* __restrict__ codes) {
   __shared__ i64 bounds[WORD][MAX_CODES];

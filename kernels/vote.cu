@@ -10,7 +10,7 @@
 #include "keys.cuh"
 #include "routes.cuh"
 
-extern "C" __global__ void __launch_bounds__(256) vote(
+extern "C" __global__ void __launch_bounds__(256, 1) vote(
     RAW_PARAMETERS, const i64* __restrict__ routes, const i64* __restrict__ levels,
     const i64* __restrict__ children, const i64* __restrict__ roots,
     const double* __restrict__ leaf_values, i64 n_rows, i64 n_trees, i64 width, int leaves,
