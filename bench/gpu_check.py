@@ -295,8 +295,6 @@ class Check:
         version, threads = getattr(self.cp, "__version__", "emulated"), devices.count_threads(None)
         self.say(f"{date.today()}, CuPy {version}, {threads} CPU threads.")
         self.watch_kernels()
-        if self.emulated:  # So that blocks share a scan even in a small table.
-            importlib.import_module("gputree.backends.cuda.scan_levels").LEAST_PIECE = 64
         tools = ["memcheck"] if self.emulated else ["memcheck", "racecheck", "synccheck"]
         sections = {
             f"{self.sizes.large:,} rows by {self.sizes.n_cols}, best of 3": self.speed(),
@@ -338,6 +336,8 @@ def main() -> int:
     start_up, reason = timed(partial(devices.problem, "cuda"), repeats=1)
     if reason:
         parser.exit(2, f"No card to check: {reason}\n")
+    if arguments.emulate or arguments.workload:  # So that blocks share a small table's scans too.
+        importlib.import_module("gputree.backends.cuda.scan_levels").LEAST_PIECE = 64
     if arguments.workload:
         for case in cases(*((110, 8, 1) if arguments.emulate else (3000, 20, 7))):
             case.result("cuda")

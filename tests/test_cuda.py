@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ cp = pytest.importorskip("cupy")
 STAGES = sorted(path.stem for path in sources.FOLDER.glob("*.cu"))
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90"])
 @pytest.mark.parametrize("stage", STAGES)
 def test_every_kernel_compiles_without_spills(stage, arch):
     code = sources.source(stage)
@@ -130,13 +131,15 @@ def test_a_host_table_goes_up_in_chunks(monkeypatch):
 @pytest.mark.parametrize("piece", [3, 70])
 @pytest.mark.parametrize("seed", range(6))
 def test_blocks_share_a_long_scan_and_warps_a_common_value(monkeypatch, seed, piece):
-    monkeypatch.setattr(sys.modules["gputree.backends.cuda.scan_levels"], "LEAST_PIECE", piece)
+    monkeypatch.setattr(import_module("gputree.backends.cuda.scan_levels"), "LEAST_PIECE", piece)
     random, emulated.seed = np.random.default_rng(seed), seed
-    X = random.integers(0, 700, (300, 3))
+    X = random.integers(0, 700, (400, 3))
     X[random.random(X.shape) < 0.4] = 350
     X[:, 2] = X[:, 2] // 4
-    y = (X[:, 0] // 100 + (X[:, 1] == 350) + random.integers(0, 2, 300)) % 3
-    weights = random.random(300) if seed % 2 else None
+    y = (X[:, 0] // 100 + (X[:, 1] == 350) + random.integers(0, 2, 400)) % 3
+    # One node has so few rows that it sorts even its categories, and most share one level.
+    X[:75, 1], X[:66, 0], y[:75] = -1, 350, y[:75] + 10
+    weights = random.random(400) if seed % 2 else None
     model = [
         C45Classifier(max_depth=3),
         DecisionTreeClassifier(max_depth=3, categorical_features=[0, 2]),
@@ -146,6 +149,18 @@ def test_blocks_share_a_long_scan_and_warps_a_common_value(monkeypatch, seed, pi
     emulated.launched.clear()
     assert model.set_params(device="cuda").fit(X, y, weights).tree_.tobytes() == expected.tobytes()
     assert REAL_CARD or {"sum_pieces", "tally_sorted"} <= set(emulated.launched)
+
+
+@only_emulated
+def test_random_cuts_of_many_columns_and_classes_fit_a_small_card(monkeypatch):
+    monkeypatch.setattr(
+        import_module("gputree.backends.cuda.scan_random"), "MOST_SUM_BYTES", 200_000
+    )
+    X, y = np.random.default_rng(0).random((300, 100), "f"), np.arange(300) % 100
+    model = DecisionTreeClassifier(splitter="random", random_state=0, memory_limit="100MB")
+    expected = model.set_params(device="numpy").fit(X, y).tree_
+    emulated.capacity -= cp.cuda.runtime.memGetInfo()[0] - 1_000_000
+    assert model.set_params(device="cuda").fit(X, y).tree_.tobytes() == expected.tobytes()
 
 
 def test_a_fit_holds_no_device_memory_when_it_ends_or_fails(monkeypatch):

@@ -7,16 +7,24 @@ from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import block_size, blocks, i32, i64, launch_warps
 from gputree.backends.cuda.transfer import empty_records, fetch, send_together
 from gputree.backends.records import CUT, Batch
-from gputree.backends.work import cut_pieces, listed_columns
+from gputree.backends.work import cut_pieces, listed_columns, slices
 
 #: Few enough rows that they stay in the first cache from one column to the next.
 PIECE_SIZE = 1024
 #: The int64s of a Trial.
 _TRIAL = 5
+#: A batch is sized for its columns plus its classes, but the sums take their product.
+MOST_SUM_BYTES = 128 << 20
 
 
 def scan_random(entries: Entries, batch: Batch) -> np.ndarray:
-    objective, n_nodes, drawn = entries.objective, len(batch.nodes), listed_columns(batch.allowed)
+    drawn = listed_columns(batch.allowed)
+    parts = slices(len(drawn), MOST_SUM_BYTES // (drawn[0].nbytes * entries.objective.n_stats))
+    return np.concatenate([_best(entries, batch.part(part), drawn[part]) for part in parts])
+
+
+def _best(entries: Entries, batch: Batch, drawn: np.ndarray) -> np.ndarray:
+    objective, n_nodes = entries.objective, len(batch.nodes)
     pieces, cuts = cut_pieces(batch.nodes, PIECE_SIZE), empty_records(n_nodes, CUT)
     nodes, totals, work, chosen = send_together(batch.nodes, batch.totals, pieces, drawn)
     shape = (len(pieces),), (block_size(pieces["size"].mean() / 4, 256),)
