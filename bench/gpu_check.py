@@ -34,7 +34,7 @@ from bench.measuring import timed
 from gputree.backends import devices, sources
 
 #: No step of each section starts later than this many seconds in, so that every section has a turn.
-LAST_STARTS = 150, 180, 340, 380, 420
+LAST_STARTS = 200, 230, 350, 385, 420
 SANITIZER_SECONDS, TIME_LIMIT = 45, 470
 #: Free memory, in tables, that ten times the rows need with their codes, entries and answers.
 TENFOLD_ROOM = 22
