@@ -255,3 +255,10 @@ def test_cuda_arrays_in_give_arrays_out(forest):
 def test_bad_parameters_are_named(given):
     with pytest.raises(ValueError, match=next(iter(given))):
         RandomForestClassifier(**given).fit([[0], [1]], [0, 1])
+
+
+def test_cuda_draws_a_bootstrap_of_many_rows():
+    cp = pytest.importorskip("cupy")
+    X = np.random.default_rng(0).random((70_000, 1))
+    forest, y = RandomForestClassifier(1, max_depth=1, random_state=0), X[:, 0] > 0.3
+    assert bytes_of(forest.fit(cp.asarray(X), cp.asarray(y))) == bytes_of(forest.fit(X, y))

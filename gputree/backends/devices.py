@@ -4,10 +4,11 @@ import importlib
 import os
 import re
 from functools import cache
+from typing import Any
 
 import joblib
 
-from gputree.backends.protocol import Device, Kernels
+from gputree.backends.protocol import Device
 
 #: With fewer cells NumPy has finished before Numba could load, let alone compile, its code.
 NUMBA_MIN_CELLS = 100_000
@@ -24,7 +25,8 @@ _INSTALL = {
 }
 
 
-def load(backend: str) -> Kernels:
+def load(backend: str) -> Any:
+    """Return a back end's `Kernels`."""
     return importlib.import_module(f"gputree.backends.{backend}")
 
 

@@ -1,5 +1,6 @@
 """The interface of a back end. Each back end's package implements it with plain functions."""
 
+from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
@@ -37,6 +38,19 @@ class Tuning(NamedTuple):
     memory: int  #: working memory when the user sets no limit
     gathered_bytes: int  #: of a gathered entry, while it is sorted and scored
     group_entries: int = 1 << 18  #: a forest's trees grow together until they have this many
+    code_word: int = 1  #: a row's codes are padded to a multiple of this
+    codes_move: bool = False  #: whether each entry has a copy of its row's codes
+    on_host: bool = True  #: if not, a host table is copied to the device
+
+
+class Remote(ABC):
+    """A table's values that other processes hold."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def predict(self, routes: Routes, starts: Starts | None) -> np.ndarray: ...
 
 
 class Kernels(Protocol):
@@ -46,6 +60,8 @@ class Kernels(Protocol):
         """Hold the threads or the card for one fit or prediction, and give their context."""
 
     def tuning(self, objective: Objective) -> Tuning: ...
+
+    def free_memory(self) -> int: ...
 
     def sample_keys(self, table: Table, rows: Array) -> Array:
         """Return the keys of `rows`, as [n_cols, len(rows)]."""
@@ -121,7 +137,8 @@ class Kernels(Protocol):
     ) -> None:
         """Copy each node's entries by the stretch of `branches` that its cut names, to `starts`.
 
-        If the cut's `missing_left` is set, missing values are shared among them all.
+        If the cut's `missing_left` is set, missing values are shared among them all. The last of
+        `starts` is the end of the last child.
         """
 
     def predict(self, context: Any, table: Table, routes: Routes, starts: Starts | None) -> Array:
@@ -129,3 +146,34 @@ class Kernels(Protocol):
 
     def vote(self, context: Any, table: Table, grove: Grove, leaves: bool) -> Array:
         """Return each row's sum of values, added tree after tree, or else its `leaves`."""
+
+    # What a shard of a table needs besides, to hand its part of a stage to another process:
+
+    def buffers(self, entries: Any) -> Targets:
+        """Return the buffer of entries, where it is."""
+
+    def histograms(self, entries: Any, pool: Any) -> np.ndarray:
+        """Return a pool as [n_slots, n_cols, n_codes, n_stats]; a view, if it is on the host."""
+
+    def sift(
+        self, entries: Any, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the places of the entries whose codes are marked, by pair, and their numbers.
+
+        `marks` is [n_pairs, n_codes] bool. The pairs' sizes need only be upper bounds.
+        """
+
+
+class HostKernels(Kernels, Protocol):
+    """A back end that can score what shards have found."""
+
+    def scan_loose(
+        self,
+        entries: Any,
+        pool: Any,
+        batch: Batch,
+        pairs: np.ndarray,
+        keys: np.ndarray,
+        targets: Targets,
+    ) -> np.ndarray:
+        """As `scan_rows`, for entries that are in no buffer: by pair, but not yet sorted."""

@@ -20,6 +20,11 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return joined
 
 
+def interleaved(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of `sizes` laid out row by row, return their starts and sizes column by column."""
+    return offsets(sizes.ravel()).reshape(sizes.shape).T.ravel(), sizes.T.ravel()
+
+
 def cut_pieces(nodes: np.ndarray, limit: int) -> np.ndarray:
     """Cut each node's entries into pieces of at most `limit`."""
     counts = -(-nodes["size"] // limit)

@@ -9,6 +9,7 @@ from sklearn.utils import metadata_routing
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR, Array
+from gputree.distributed.partitioned import is_dask
 from gputree.estimators.model import Model
 from gputree.grow.settings import Algorithm
 
@@ -35,21 +36,25 @@ class Classifying(ClassifierMixin, Model):
         return labels[0] if len(labels) == 1 else np.stack(labels, axis=1)
 
     def _by_output(self, shares: Array) -> Any:
+        if is_dask(shares):
+            return shares
         counts = self._answers.output_classes
         return [shares[:, k, :count] for k, count in enumerate(counts)] if counts else shares[:, 0]
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """Return each row's class. Of classes that are equally likely, the first wins."""
-        return self._predicted(X, self._labels)
+        return self._answered("predict", X, self._labels)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Return the classes' shares as (n_rows, n_classes_); for several outputs, a list."""
-        return self._by_output(self._predicted(X, lambda shares: shares))
+        return self._by_output(self._answered("predict_proba", X, lambda shares: shares))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
-            return self._by_output(self._predicted(X, lambda shares: namespace(shares).log(shares)))
+            return self._by_output(
+                self._answered("predict_log_proba", X, lambda shares: namespace(shares).log(shares))
+            )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy."""
@@ -73,8 +78,8 @@ class Regressing(RegressorMixin, Model):
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """Return the weighted mean of each row's leaf, or by absolute error its median."""
-        return self._predicted(
-            X, lambda means: means[:, :, 0] if self.n_outputs_ > 1 else means[:, 0, 0]
+        return self._answered(
+            "predict", X, lambda means: means[:, :, 0] if self.n_outputs_ > 1 else means[:, 0, 0]
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import Array
+from gputree.distributed.partitioned import is_dask
 from gputree.estimators import parameters
 from gputree.estimators.deploying import Deployable
 from gputree.estimators.fitting import TreeJob, rows_of
@@ -66,7 +67,7 @@ class BaseTree(Readable, Deployable):
         Parameters
         ----------
         X : array, frame or sparse matrix of shape (n_rows, n_cols)
-            On the host or a GPU. NaN, None and NaT are missing values.
+            On the host, a GPU or Dask. NaN, None and NaT are missing values.
         y : array of shape (n_rows,), or for CART (n_rows, n_outputs)
         sample_weight : array of shape (n_rows,), optional
             Not negative. A row of weight 0 is left out.
@@ -182,6 +183,8 @@ class BaseTree(Readable, Deployable):
         In ID3, a level with no branch ends at its split. In C4.5, a missing value takes the
         heaviest branch.
         """
+        if is_dask(X):
+            return self._lazily("apply", X, np.empty(0, np.int64))
         with self._routed(X) as router:
             return router.leaves()
 

@@ -10,13 +10,15 @@ from sklearn.base import is_classifier
 
 from gputree.backends import devices
 from gputree.backends.protocol import Device
-from gputree.backends.records import POISSON
+from gputree.backends.records import POISSON, Targets
+from gputree.distributed.partitioned import Partitioned, is_dask
 from gputree.estimators import parameters
-from gputree.estimators.rows import hold_out, learn_answers, placed
+from gputree.estimators.rows import Answers, hold_out, learn_answers, placed
 from gputree.grow.progress import Report
-from gputree.grow.trainer import Sample, Trainer
+from gputree.grow.trainer import Problem, Sample, Trainer
 from gputree.pruning.cost_complexity import at_alpha
 from gputree.pruning.method import Evidence, Method, Pruned
+from gputree.shards.streaming import trainer_for
 from gputree.table import schema
 from gputree.table.source import Source
 from gputree.table.targets import split_outputs
@@ -32,9 +34,25 @@ Result = TypeVar("Result")
 class Rows(NamedTuple):
     """Rows as the user gave them."""
 
-    source: Source
+    source: Source | Partitioned
     y: Any
     weights: Any
+
+    def fetched(self) -> "Rows":
+        """Return the same with y and the weights in this process."""
+        if isinstance(self.source, Partitioned):
+            return Rows(self.source, *self.source.fetched(self.y, self.weights))
+        return Rows(self.source, *(own.compute() if is_dask(own) else own for own in self[1:]))
+
+    @property
+    def n_outputs(self) -> int:
+        if is_dask(self.y):
+            return self.y.shape[1] if self.y.ndim == 2 else 1
+        return len(split_outputs(self.y, "y"))
+
+
+def source_of(X: Any, name: str = "X") -> Source | Partitioned:
+    return Partitioned(X, name) if is_dask(X) else Source(X, name)
 
 
 def rows_of(X: Any, y: Any, weights: Any, suffix: str = "") -> Rows | None:
@@ -42,13 +60,13 @@ def rows_of(X: Any, y: Any, weights: Any, suffix: str = "") -> Rows | None:
         return None
     if X is None or y is None:
         raise ValueError(f"X{suffix} and y{suffix} must be passed together.")
-    return Rows(Source(X, f"X{suffix}"), y, weights)
+    return Rows(source_of(X, f"X{suffix}"), y, weights)
 
 
 def on_device(
     name: str,
     n_jobs: int | None,
-    source: Source,
+    source: Source | Partitioned,
     work: Callable[[Device, Any], Result],
     repeats: float = 1,
 ) -> Result:
@@ -81,22 +99,28 @@ class Job:
         self.kernels, self.given = devices.load(device.backend), model._given()
         self.algorithm = parameters.algorithm_of(model, model._algorithms)
 
-    def learn(self, rows: Rows, class_weight: Any) -> Sample:
-        """Read the rows of a fit. What is learned besides trees is set on the model."""
-        model, (source, y, weights) = self.model, rows
+    def answers(self, rows: Rows, class_weight: Any, drawn: bool) -> tuple[Answers, Targets, float]:
+        """On Dask, y stays with the workers unless rows are weighed, or `drawn` by number."""
+        source, classify = rows.source, is_classifier(self.model)
+        plain = not drawn and rows.weights is None and class_weight is None
+        if plain and isinstance(source, Partitioned) and source.scatters(rows.y):
+            classes, targets = source.scattered(classify)
+            return Answers(None if classes is None else [classes], 1), targets, 1.0
+        _, y, weights = rows.fetched()
         outputs = [(y, "y")] if self.algorithm.multiway else split_outputs(y, "y")
-        answers, targets, unit = learn_answers(
-            outputs, weights, source.shape[0], is_classifier(model), class_weight
-        )
+        return learn_answers(outputs, weights, source.shape[0], classify, class_weight)
+
+    def learn(self, rows: Rows, class_weight: Any, drawn: bool = True) -> Sample:
+        """Read the rows of a fit. What is learned besides trees is set on the model."""
+        source, (answers, targets, unit) = rows.source, self.answers(rows, class_weight, drawn)
+        learn = source.learn if isinstance(source, Partitioned) else partial(schema.learn, source)
         id3 = self.algorithm.missing == Missing.NOWHERE
-        columns, table = schema.learn(
-            source, targets.rows, self.given.get("categorical_features"), id3
-        )
-        model._know(columns, answers)
+        columns, table = learn(targets.rows, self.given.get("categorical_features"), id3)
+        self.model._know(columns, answers)
         return placed(self.device, table, targets, unit)
 
     def read(self, rows: Rows) -> Sample:
-        source, y, weights = rows
+        source, y, weights = rows.fetched()
         if self.device.backend == "cuda" and source.card not in (None, self.device.card):
             raise ValueError(f"{source.name} is on card {source.card}, not {self.device.card}.")
         suffix = source.name.removeprefix("X")
@@ -104,9 +128,13 @@ class Job:
         return placed(self.device, self.model._table(source), *answers)
 
     def trainer(
-        self, sample: Sample, source: Source, weighted: bool = False, n_workers: int = 1
+        self,
+        sample: Sample,
+        source: Source | Partitioned,
+        weighted: bool = False,
+        n_workers: int = 1,
     ) -> Trainer:
-        model, values = self.model, sample.targets.values
+        model, (rows, values, _) = self.model, sample.targets
         if self.algorithm.criterion == POISSON and not (values.min() >= 0 and values.max() > 0):
             raise ValueError(
                 "criterion='poisson' needs y that is nowhere negative and somewhere positive, "
@@ -114,12 +142,17 @@ class Job:
             )
         n_levels = model._schema.n_levels
         settings = parameters.settings_of(
-            self.given, self.algorithm, len(values), source.names, n_levels, model._answers
+            self.given, self.algorithm, len(rows), source.names, n_levels, model._answers
         )
+        problem = Problem.of(sample, n_levels, settings, weighted)
+        if isinstance(source, Partitioned):
+            return source.trainer(self.kernels, self.context, sample, problem)
         limit = parameters.memory_bytes(self.given["memory_limit"])
-        return Trainer(
-            self.kernels, self.context, sample, n_levels, settings, limit, weighted, n_workers
-        )
+        return trainer_for(self.kernels, self.context, sample, problem, limit, n_workers)
+
+    def note(self, trainer: Trainer, source: Source | Partitioned) -> None:
+        backend = source.backends if isinstance(source, Partitioned) else self.device.backend
+        self.model.__dict__.update(max_features_=trainer.settings.max_columns, device_=backend)
 
 
 class TreeJob(Job):
@@ -128,13 +161,12 @@ class TreeJob(Job):
     def fit(
         self, rows: Rows, validation: Rows | None, groups: Any, method: Method | None
     ) -> Pruned:
-        sample = self.learn(rows, self.given.get("class_weight"))
+        drawn = bool(method and method.uses_validation and validation is None)
+        sample = self.learn(rows, self.given.get("class_weight"), drawn)
         evidence = self._evidence(sample, rows, validation, groups)
         trainer = evidence.training("fit")
         trainer.progress = self.report and partial(self.report, "Growing the tree")
-        self.model.__dict__.update(
-            max_features_=trainer.settings.max_columns, device_=self.device.backend
-        )
+        self.note(trainer, rows.source)
         if method is None:
             return Pruned(at_alpha(trainer.grow(sample.targets), self.given["ccp_alpha"]))
         self.model._check_pruning(method)
@@ -171,7 +203,10 @@ class TreeJob(Job):
             n_classes, self.kernels, self.context, groups=groups, report=self.report
         )
         if sample and rows:
-            evidence.trainer, evidence.X = self.trainer(sample, rows.source), rows.source.shaped
+            source, evidence.trainer = rows.source, self.trainer(sample, rows.source)
+            evidence.X = (
+                source.shaped if isinstance(source, Source) else np.empty((source.shape[0], 0))
+            )
         if validation:
             evidence.validation = self.read(validation)
         return evidence

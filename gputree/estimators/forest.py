@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import Array, Grove
+from gputree.distributed.partitioned import is_dask
 from gputree.estimators import parameters
 from gputree.estimators.base import BaseTree
 from gputree.estimators.deploying import Deployable
@@ -91,7 +92,7 @@ class BaseForest(PlotsImportances, Deployable):
                     stacklevel=2,
                 )
             new._know(self._schema, self._answers)
-            self._table(rows.source)
+            self._check_columns(rows.source)
         new.estimators_, new._groves = list(kept), _GroveCache()
         new._work([rows], lambda *on: ForestJob(new, *on).fit(rows, count), _MEMBER_WORK * count)
         return self._become(new)
@@ -179,6 +180,8 @@ class BaseForest(PlotsImportances, Deployable):
 
     def apply(self, X: Any) -> Array:
         """Return (n_rows, n_estimators): the number of each row's leaf in each tree."""
+        if is_dask(X):
+            return self._lazily("apply", X, np.empty((0, len(self)), np.int64))
         numbers = np.concatenate([np.flatnonzero(~tree.is_split) for tree in self._packed_trees()])
         return self._vote(X, True, lambda leaves: namespace(leaves).asarray(numbers)[leaves])
 

@@ -11,11 +11,10 @@ from sklearn.metrics import accuracy_score, r2_score
 from gputree.backends.arrays import to_host
 from gputree.estimators import parameters
 from gputree.estimators.fitting import Job, Rows
-from gputree.estimators.rows import learn_answers, placed
+from gputree.estimators.rows import placed
 from gputree.grow.forest import Bootstrap, balanced, count_workers, grow_forest
 from gputree.grow.trainer import Member, Sample
 from gputree.pruning.cost_complexity import at_alpha
-from gputree.table.targets import split_outputs
 from gputree.tree.routing import Router
 
 if TYPE_CHECKING:
@@ -58,9 +57,7 @@ class ForestJob(Job):
         trainer = self.trainer(
             sample, rows.source, resampled, count_workers(self.device, len(seeds))
         )
-        model.__dict__.update(
-            device_=self.device.backend, max_features_=trainer.settings.max_columns
-        )
+        self.note(trainer, rows.source)
         finish = partial(at_alpha, ccp_alpha=given["ccp_alpha"])
         model._add(grow_forest(trainer, self.device, seeds, member_of, finish, self.report), seeds)
         if bootstrap and metric:
@@ -74,12 +71,8 @@ class ForestJob(Job):
 
     def _read_more(self, rows: Rows, class_weight: Any) -> Sample:
         """Read the rows of a warm start, in the columns and classes of the members so far."""
-        old = self.model._answers
-        outputs = split_outputs(rows.y, "y")
-        answers, targets, unit = learn_answers(
-            outputs, rows.weights, rows.source.shape[0], bool(old.classes), class_weight
-        )
-        if not answers.match(old):
+        answers, targets, unit = self.answers(rows, class_weight, drawn=True)
+        if not answers.match(self.model._answers):
             raise ValueError(
                 "With warm_start, y must have the outputs and classes of the first fit."
             )

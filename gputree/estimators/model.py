@@ -1,7 +1,7 @@
 """What every estimator, tree or forest, does and knows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -13,15 +13,16 @@ from gputree.backends import devices
 from gputree.backends.arrays import as_array, to_host
 from gputree.backends.protocol import Device, Kernels
 from gputree.backends.records import POISSON, Array, Table
+from gputree.distributed.partitioned import Partitioned, is_dask
+from gputree.distributed.predicting import lazily
 from gputree.estimators import parameters
-from gputree.estimators.fitting import Rows, host_only, on_device
+from gputree.estimators.fitting import Rows, host_only, on_device, source_of
 from gputree.estimators.rows import Answers
 from gputree.export.fitted import Fitted
 from gputree.grow.progress import Report, reporting
 from gputree.grow.settings import Algorithm
 from gputree.table.schema import Schema
 from gputree.table.source import Source
-from gputree.table.targets import split_outputs
 from gputree.tree.model import Tree
 
 Result = TypeVar("Result")
@@ -64,7 +65,7 @@ class Model(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        new, rows = type(self)(**self.get_params(deep=False)), Rows(Source(X), y, sample_weight)
+        new, rows = type(self)(**self.get_params(deep=False)), Rows(source_of(X), y, sample_weight)
         validate_data(new, rows.source.shaped, skip_check_array=True)
         return new, rows
 
@@ -94,13 +95,19 @@ class Model(BaseEstimator):
             f"criterion={getattr(self, 'criterion', None)!r}": algorithm.criterion >= POISSON,
             "monotonic_cst": constrained is not None
             and (isinstance(constrained, Mapping) or np.any(constrained)),
-            "A y of several outputs": not algorithm.multiway
-            and len(split_outputs(first.y, "y")) > 1,
+            "A y of several outputs": not algorithm.multiway and first.n_outputs > 1,
         }
         device = host_only(
             self.device, next((text for text, holds in reasons.items() if holds), None)
         )
-        with reporting(self.verbose) as report:
+        parameters.check_placement(device, self.n_jobs)
+        with reporting(self.verbose) as report, ExitStack() as stack:
+            for source, y, weights in (first, *others):
+                if isinstance(source, Partitioned):
+                    limit = parameters.memory_bytes(self._given()["memory_limit"])
+                    stack.enter_context(source.opened(y, weights, device, limit))
+            if isinstance(first.source, Partitioned) and device.startswith(("cuda", "auto")):
+                device = "cpu"  # The workers count, and this process only scores.
             return on_device(
                 device,
                 self.n_jobs,
@@ -117,7 +124,7 @@ class Model(BaseEstimator):
                 np.array(answers.output_classes) if answers.n_outputs > 1 else answers.n_classes
             )
 
-    def _table(self, source: Source) -> Table:
+    def _check_columns(self, source: Source | Partitioned) -> None:
         # An array of the right width skips this, which takes longer than one prediction.
         if (
             source.frame is not None
@@ -130,7 +137,31 @@ class Model(BaseEstimator):
                 if source.name == "X":
                     raise
                 raise ValueError(f"{source.name} does not have the columns of X. {error}") from None
-        return self._schema.table(source)
+
+    def _table(self, source: Source | Partitioned) -> Table:
+        self._check_columns(source)
+        return (
+            source.table(self._schema)
+            if isinstance(source, Partitioned)
+            else self._schema.table(source)
+        )
+
+    def _lazily(self, method: str, X: Any, like: Any) -> Any:
+        """Return a Dask array of `method`'s results. `like` is its result for no rows."""
+        check_is_fitted(self)
+        self._check_columns(Partitioned(X))
+        return lazily(self, method, X, like)
+
+    def _answered(self, method: str, X: Any, answer: Callable[[Array], Array]) -> Array:
+        """As `_predicted`, or for a Dask collection the promise to call `method` on its parts."""
+        if not is_dask(X):
+            return self._predicted(X, answer)
+        check_is_fitted(self)
+        if self.n_outputs_ > 1 and method != "predict":
+            raise TypeError(f"With several outputs {method} gives a list. Pass X.compute().")
+        shape = 0, self.n_outputs_, self._answers.n_classes or 1
+        like = answer(np.empty(shape))
+        return self._lazily(method, X, like if method == "predict" else like[:, 0])
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in vars(self)
@@ -140,6 +171,10 @@ class Model(BaseEstimator):
         """Hold a device to predict on."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
+        if is_dask(X):
+            raise TypeError(
+                "Only fit, predict, its variants and apply take Dask. Pass X.compute()."
+            )
         parameters.check_placement(self.device, self.n_jobs)
         source = Source(X)
         table, name = self._table(source), "numpy" if source.sparse else self.device
@@ -152,7 +187,7 @@ class Model(BaseEstimator):
 
     def _score(self, metric: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> float:
         y, weights = (a if a is None else to_host(as_array(a, "y")) for a in (y, sample_weight))
-        return float(metric(y, to_host(self.predict(X)), sample_weight=weights))
+        return float(metric(y, to_host(as_array(self.predict(X), "y")), sample_weight=weights))
 
     def _fitted(self, feature_names: Sequence[str] | None = None) -> Fitted:
         """Columns are called by `feature_names`, else by the frame's names, else x0, x1..."""

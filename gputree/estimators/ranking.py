@@ -16,7 +16,7 @@ from gputree.grow.merits import Merits, measure
 from gputree.grow.settings import Algorithm, Settings
 from gputree.grow.statistics import describe
 from gputree.grow.tallies import counts_of, two_way
-from gputree.grow.trainer import Trainer
+from gputree.grow.trainer import Problem, Trainer
 from gputree.table import schema
 from gputree.table.source import Source
 from gputree.tree.model import Missing
@@ -25,7 +25,7 @@ from gputree.tree.thresholds import midpoints
 
 def _at_root(trainer: Trainer, cuts: np.ndarray | None) -> Merits:
     """Measure every column: numbers at the given keys, or else at their best cuts."""
-    work, root = trainer.workspace(trainer.alone(trainer.sample.targets), binned=False, again=True)
+    work, root = trainer.whole(again=True)
     totals, n_cols = (
         describe(work.kernels, work.entries, work.objective, root).totals,
         len(work.kinds),
@@ -47,9 +47,8 @@ def _rank(
     columns, table = schema.learn(source, targets.rows, categorical, id3=False)
     settings = Settings(Algorithm(ENTROPY, Missing.NOWHERE), answers.n_classes, source.shape[1])
     sample = placed(device, table, targets, unit)
-    trainer = Trainer(
-        devices.load(device.backend), context, sample, columns.n_levels, settings, None
-    )
+    problem = Problem.of(sample, columns.n_levels, settings)
+    trainer = Trainer(devices.load(device.backend), context, sample, problem, None)
     best = _at_root(trainer, None)
     has_cut = best.usable & (columns.n_levels == 0)
     trainer.objective = trainer.objective._replace(criterion=GINI)

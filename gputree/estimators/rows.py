@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.backends.arrays import to_host
 from gputree.backends.hashing import mix
-from gputree.backends.protocol import Device
+from gputree.backends.protocol import Device, Remote
 from gputree.backends.records import Array, Table, Targets
 from gputree.grow.trainer import Sample
 from gputree.table.targets import match_classes, read_classes, read_numbers, split_outputs
@@ -75,7 +75,7 @@ def learn_answers(
 
 def placed(device: Device, table: Table, targets: Targets, unit: float) -> Sample:
     """A CPU back end gets copies of whatever is on a card."""
-    if device.backend != "cuda":
+    if device.backend != "cuda" and not isinstance(table.values, Remote):
         table = Table(to_host(table.values), table.kinds)
         targets = Targets._make(part if part is None else to_host(part) for part in targets)
     return Sample(table, targets, unit)

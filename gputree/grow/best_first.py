@@ -6,6 +6,7 @@ below it. More candidates can only push a split later, so one that has fallen ou
 """
 
 import heapq
+from collections.abc import Callable
 
 import numpy as np
 
@@ -77,13 +78,25 @@ class BestFirst:
             new[name] = nodes[name]
         new["gain"] = _rounded(gains)
         new["place"] = places
-        self._kept = np.concatenate([self._kept, new])
+        self.admit([new])
+        return self.holds(nodes["number"])
+
+    def beyond(
+        self, earlier: "BestFirst", renumbered: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Return the candidates that this has gained since it was a copy of `earlier`."""
+        new = self._kept[~earlier.holds(self._kept["number"])]
+        new["number"], new["parent"] = renumbered(new["number"]), renumbered(new["parent"])
+        return new
+
+    def admit(self, candidates: list[np.ndarray]) -> None:
+        """Weigh more candidates, whose parents are kept or among them."""
+        self._kept = np.concatenate([self._kept, *candidates])
         made, trees = np.ones(len(self._kept), bool), self._kept["tree"]
         for tree in np.flatnonzero(np.bincount(trees) > self._count):
             own = trees == tree
             made[own] = _first_made(self._kept[own], self._count)
         self._kept = self._kept[made]
-        return self.holds(nodes["number"])
 
 
 def best_that_fit(tree: Tree, max_leaves: int) -> Tree:

@@ -156,6 +156,12 @@ class Binary:
         for stack, index in ((self.small, is_open & ~large), (self.large, large)):
             stack.push(nodes.compress(index), statistics.totals[index])
 
+    def take_up(self, nodes: np.ndarray, totals: np.ndarray) -> None:
+        """Take open nodes from another search."""
+        nodes["slot"], nodes["presorted"], large = -1, 0, nodes["size"] > self.small_node
+        for stack, index in ((self.small, ~large), (self.large, large)):
+            stack.push(nodes.compress(index), totals[index])
+
     def _subtract(
         self, slots: np.ndarray, children: np.ndarray, large: np.ndarray, regridded: np.ndarray
     ) -> None:

@@ -1,12 +1,13 @@
 """Chooses each column's bin edges from a sample of its values."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gputree.backends import keys
 from gputree.backends.arrays import namespace, take, to_host
 from gputree.backends.hashing import mix
-from gputree.backends.protocol import Kernels
-from gputree.backends.records import Array, Bins, Table
+from gputree.backends.records import Array, Bins
 from gputree.backends.work import slices
 from gputree.tree.thresholds import highest_keys, midpoints
 
@@ -21,10 +22,10 @@ _BYTES_PER_CELL = 64
 def _sample(rows: Array, size: int) -> Array:
     """Take one row from each of `size` even stretches, at a place that follows no period."""
     if len(rows) <= size:
-        return rows
+        return np.arange(len(rows)) if isinstance(rows, range) else rows
     bounds = np.arange(size + 1) * len(rows) // size
     jitter = (mix(np.arange(size, dtype=np.uint64)) >> 1).astype(np.int64) % np.diff(bounds)
-    return take(rows, bounds[:-1] + jitter)
+    return bounds[:-1] + jitter if isinstance(rows, range) else take(rows, bounds[:-1] + jitter)
 
 
 def _landmarks(
@@ -60,29 +61,32 @@ def _exact_edges(marks: np.ndarray) -> np.ndarray:
 
 def _binned_edges(marks: np.ndarray, following: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """Put edges midway between values. A mark on the highest value goes just below it."""
-    edges, _ = highest_keys(*midpoints(marks, following, kinds)[:2], kinds)
+    with np.errstate(invalid="ignore"):  # A column that is all missing has no midpoints.
+        edges, _ = highest_keys(*midpoints(marks, following, kinds)[:2], kinds)
     edges = np.where(following > marks, edges, marks - (marks > keys.MIN_KEY))
     return np.sort(edges, axis=1)
 
 
 def choose_bins(
-    kernels: Kernels,
-    table: Table,
+    keys_of: Callable[[Array, slice], Array],
+    all_kinds: np.ndarray,
     rows: Array,
     n_levels: np.ndarray,
     n_bins: int,
     exact: bool,
     scratch: int,
 ) -> Bins:
-    """Cut each column into `n_bins`, by the values that it has in `rows`; a category, by level."""
-    n_cols = len(table.kinds)
+    """Cut each column into `n_bins`, by the values that it has in `rows`; a category, by level.
+
+    `keys_of` gives the keys of some rows in a span of columns, as [n_cols, n_rows].
+    """
+    n_cols = len(all_kinds)
     edges = np.empty((n_cols, n_bins + 1), np.int64)
     edges[:, 0], edges[:, -1] = keys.MIN_KEY, keys.MAX_KEY
     coarse = np.zeros(n_cols, bool)
     rows = _sample(rows, min(EXACT_SAMPLE, scratch // _BYTES_PER_CELL) if exact else BINNED_SAMPLE)
     for span in slices(n_cols, scratch // (_BYTES_PER_CELL * (len(rows) + 4 * n_bins))):
-        kinds = table.kinds[span]
-        sample = kernels.sample_keys(Table(table.values[:, span], kinds), rows)
+        kinds, sample = all_kinds[span], keys_of(rows, span)
         marks, following, crowded = _landmarks(sample, keys.may_miss(kinds), n_bins - 1, 1 + exact)
         if exact:
             edges[span, 1:-1] = _exact_edges(marks)

@@ -75,5 +75,6 @@ def send(
     cuts["set_start"] = offsets(cuts["set_size"])
     active = np.flatnonzero(np.bincount(owners, branches["child"] >= 0))
     if len(active):
-        work.kernels.fan_out(work.entries, nodes.take(active), cuts.take(active), branches, starts)
+        bounds = np.append(starts, first + total)
+        work.kernels.fan_out(work.entries, nodes.take(active), cuts.take(active), branches, bounds)
     return starts

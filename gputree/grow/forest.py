@@ -48,7 +48,12 @@ class Bootstrap(NamedTuple):
     def member(self, targets: Targets, seed: int) -> Member:
         """Each drawn row is one entry, whose weight is the number of its draws."""
         xp = namespace(targets.rows)
-        counts = xp.bincount(self.places(seed, targets.rows))
+        places = self.places(seed, targets.rows)
+        if xp is np:
+            counts = np.bincount(places)
+        else:  # CuPy's `bincount` writes out of bounds with millions of bins.
+            counts = xp.zeros(self.n_rows, np.int32)
+            xp.add.at(counts, places, 1)
         drawn, unit = xp.flatnonzero(counts), 2.0 ** int(counts.max()).bit_length()
         rows, values, counts = (
             a.take(drawn, axis=0) for a in (targets.rows, targets.values, counts)
@@ -81,11 +86,10 @@ def grow_forest(
     finish: Callable[[Tree], Tree],
     report: Report | None,
 ) -> list[Packed]:
-    n_workers, n_rows = count_workers(device, len(seeds)), len(trainer.sample.targets.rows)
+    n_workers, n_rows = trainer.n_workers, len(trainer.sample.targets.rows)
     size = min(trainer.plan.group_entries // n_rows, -(-len(seeds) // n_workers))
     groups, stop = list(slices(len(seeds), size)), Event()
     done = np.zeros(len(groups))
-    trainer.encode()
 
     def grow(index: int, own: Trainer) -> list[Packed]:
         def progress(share: float) -> None:
@@ -101,6 +105,8 @@ def grow_forest(
 
     if n_workers == 1:
         return [tree for index in range(len(groups)) for tree in grow(index, trainer)]
+
+    trainer.encode()
 
     def alone(index: int) -> list[Packed]:
         own = copy.copy(trainer)

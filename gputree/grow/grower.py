@@ -1,10 +1,14 @@
 """Pops a batch of open nodes, asks for their cuts, applies the limits and pushes the children."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from gputree.backends.records import FULL_SCORE, NO_CUT
+from gputree.backends.work import offsets
 from gputree.grow.best_first import BestFirst, best_that_fit
 from gputree.grow.binary import Binary
 from gputree.grow.draws import child_paths
@@ -17,47 +21,109 @@ from gputree.grow.workspace import Workspace
 from gputree.tree.model import Tree
 
 
-class Grower:
-    def __init__(
-        self, work: Workspace, roots: np.ndarray, settings: Settings, units: np.ndarray
-    ) -> None:
-        """`units` holds, for each root, the sample weight that a weight of 1 stands for."""
-        self.roots, self.settings, self.units = roots, settings, units
-        multiway, max_leaves = settings.algorithm.multiway, settings.max_leaves
-        self.case = min(1.0 / float(units[0]), 2.0**60)
-        self.open: Binary | Multiway
-        if multiway:
-            self.open = Multiway(work, settings, self.case)
-        else:
-            self.open = (
-                BySorting(work, settings, roots)
-                if work.sorts
-                else Binary(work, settings, len(roots))
-            )
-        self.best_first = BestFirst(max_leaves) if max_leaves and not multiway else None
-        self.ledger = Ledger(work.kinds, work.n_levels, settings.algorithm.missing, len(roots))
-        self.to_do = 0.0
+class Stem(NamedTuple):
+    """What must be known of a tree to finish some of its open nodes elsewhere."""
 
-    def run(self, adjust: Adjust | None, report: Callable[[float], None] | None) -> list[Tree]:
+    roots: np.ndarray
+    settings: Settings
+    units: np.ndarray  #: for each root, the sample weight that a weight of 1 stands for
+    n_nodes: int
+    best_first: BestFirst | None
+
+    @classmethod
+    def of(cls, roots: np.ndarray, settings: Settings, units: np.ndarray) -> "Stem":
+        limit = None if settings.algorithm.multiway else settings.max_leaves
+        return cls(roots, settings, units, len(roots), BestFirst(limit) if limit else None)
+
+
+class Twigs(NamedTuple):
+    """What has grown from some of a stem's open nodes."""
+
+    ledger: Ledger
+    best_first: BestFirst | None
+
+
+class Elsewhere(Protocol):
+    def set_aside(self, nodes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """Take any of these open nodes, and return which."""
+
+    def finish(self, stem: Stem) -> Iterator[tuple[np.ndarray, Twigs]]:
+        """Yield groups of those nodes, with what has grown from them."""
+
+
+def _wrapped(n_entries: int, starts: np.ndarray) -> np.ndarray:
+    return starts % n_entries
+
+
+class Grower:
+    def __init__(self, work: Workspace, stem: Stem, n_open: int) -> None:
+        self.stem, (self.roots, self.settings, self.units, n_nodes, best_first) = stem, stem
+        settings, n_entries = self.settings, int(self.roots["size"].sum())
+        self.case = min(1.0 / float(self.units[0]), 2.0**60)
+        self.open: Binary | Multiway
+        if settings.algorithm.multiway:
+            self.open = Multiway(work, settings, self.case, n_entries)
+        elif work.sorts:
+            self.open = BySorting(work, settings, self.roots)
+        else:
+            self.open = Binary(work, settings, n_open)
+        self.best_first = copy.copy(best_first)
+        self.ledger = Ledger(work.kinds, work.n_levels, settings.algorithm.missing, n_nodes)
+        self.report: Callable[[float], None] | None = None
+        self.elsewhere: Elsewhere | None = None
+        self.to_do = 0.0
+        #: From nodes' starts to the number of entries on their left in the whole tree.
+        self.place_of: Callable[[np.ndarray], np.ndarray] = partial(_wrapped, n_entries)
+
+    def run(
+        self,
+        adjust: Adjust | None,
+        report: Callable[[float], None] | None,
+        elsewhere: Elsewhere | None = None,
+    ) -> list[Tree]:
         """Grow the trees. After each batch, `report` hears roughly what share is done."""
-        best_first, max_leaves, self.reporting = (
-            self.best_first,
-            self.settings.max_leaves,
-            bool(report),
-        )
+        self.report, self.elsewhere = report, elsewhere
         self._add(self.roots)
-        while self.open:
-            nodes, cuts = self.open.search(best_first.reaches if best_first else None)
-            self.to_do -= self._work_below(nodes)
-            self._split(nodes, cuts)
-            if report:
-                report(1 - self.to_do)
+        self._grow()
+        if elsewhere:
+            self._graft(elsewhere)
+        best_first, max_leaves = self.best_first, self.settings.max_leaves
         trees = self.ledger.trees(best_first.holds if best_first else None, adjust)
         return [best_that_fit(trees[0], max_leaves)] if max_leaves and not best_first else trees
 
+    def resume(self, nodes: np.ndarray, totals: np.ndarray) -> Twigs:
+        """Finish open nodes of the stem, whose entries fill the workspace in their order."""
+        nodes, starts, total = nodes.copy(), offsets(nodes["size"]), nodes["size"].sum()
+        shifts = self.place_of(nodes["start"]) - starts
+        self.place_of = lambda s: s % total + shifts[starts.searchsorted(s % total, "right") - 1]
+        nodes["start"] = starts
+        self.open.take_up(nodes, totals.copy())
+        self._grow()
+        return Twigs(self.ledger, self.best_first)
+
+    def _grow(self) -> None:
+        while self.open:
+            nodes, cuts = self.open.search(self.best_first.reaches if self.best_first else None)
+            self._split(nodes, cuts)
+            self._done(nodes)
+
+    def _graft(self, elsewhere: Elsewhere) -> None:
+        best_first, candidates = self.best_first, []
+        stem = self.stem._replace(n_nodes=self.ledger.n_nodes, best_first=best_first)
+        for nodes, twigs in elsewhere.finish(stem):
+            renumbered = self.ledger.graft(twigs.ledger)
+            if best_first and twigs.best_first:
+                candidates.append(twigs.best_first.beyond(best_first, renumbered))
+            self._done(nodes)
+        if best_first:
+            best_first.admit(candidates)
+
+    def _done(self, nodes: np.ndarray) -> None:
+        if self.report:
+            self.to_do -= self._work_below(nodes)
+            self.report(1 - self.to_do)
+
     def _work_below(self, nodes: np.ndarray) -> float:
-        if not self.reporting:
-            return 0.0
         below = np.minimum(np.log2(nodes["size"] + 1.0), self.settings.max_depth - nodes["depth"])
         share = self._weights(nodes) / self._weights(self.roots)[nodes["tree"]] / len(self.roots)
         return float((share * below / (below + nodes["depth"])).sum())
@@ -80,7 +146,7 @@ class Grower:
             )
         gains = cuts["score"] / FULL_SCORE * nodes["loss"]
         if self.best_first:
-            places = nodes["start"][chosen] % roots["size"].sum()
+            places = self.place_of(nodes["start"][chosen])
             chosen[chosen] = self.best_first.offer(nodes[chosen], places, gains[chosen])
         if not chosen.all():
             self.open.discard(nodes.compress(~chosen))
@@ -120,5 +186,7 @@ class Grower:
         self.ledger.add_nodes(nodes, weight=weight, impurity=impurity, value=statistics.value)
         is_open = ~statistics.pure & large_enough & (nodes["weight"] >> 1 >= nodes["min_weight"])
         is_open &= nodes["depth"] < settings.max_depth
-        self.to_do += self._work_below(nodes[is_open]) if self.reporting else 0.0
+        self.to_do += self._work_below(nodes[is_open]) if self.report else 0.0
+        if self.elsewhere:
+            is_open[is_open] = ~self.elsewhere.set_aside(nodes[is_open], statistics.totals[is_open])
         self.open.push(nodes, statistics, is_open)

@@ -46,6 +46,9 @@ class _Columns:
         for name, array in arrays.items():
             self._parts[name].append(np.ascontiguousarray(array))
 
+    def names(self) -> list[str]:
+        return list(self._parts)
+
     def pop(self, name: str) -> np.ndarray:
         return np.concatenate(self._parts.pop(name, [np.empty(0, np.int64)]))
 
@@ -73,7 +76,31 @@ class Ledger:
     ) -> None:
         self._kinds, self._n_levels, self._missing = kinds, n_levels, missing
         self._nodes, self._splits, self._levels = _Columns(), _Columns(), _Columns()
-        self._n_nodes = self._n_roots = n_roots
+        self.n_nodes = self._n_roots = n_roots
+
+    def _count(self, n_more: int) -> None:
+        self.n_nodes += n_more
+        if self.n_nodes > MAX_NODES:
+            raise MemoryError(
+                f"The tree has grown beyond {MAX_NODES:,} nodes. Set max_depth or "
+                "min_samples_leaf, or leave out columns with very many levels."
+            )
+
+    def graft(self, other: "Ledger") -> Callable[[np.ndarray], np.ndarray]:
+        """Add the records of a ledger whose roots were this one's nodes. Return its renumbering."""
+        shift = self.n_nodes - other._n_roots
+
+        def renumbered(numbers: np.ndarray) -> np.ndarray:
+            return numbers + shift * (numbers >= other._n_roots)
+
+        self._count(other.n_nodes - other._n_roots)
+        for part in ("_nodes", "_splits", "_levels"):
+            own, theirs = getattr(self, part), getattr(other, part)
+            for name in theirs.names():
+                values = theirs.pop(name)
+                numbers = name in ("number", "owner", "child")
+                own.add(**{name: renumbered(values) if numbers else values})
+        return renumbered
 
     def add_nodes(self, nodes: np.ndarray, **statistics: np.ndarray) -> None:
         """Record the `weight`, `impurity` and `value` of nodes that have entries."""
@@ -83,13 +110,8 @@ class Ledger:
         self, nodes: np.ndarray, columns: np.ndarray, division: Division, decrease: np.ndarray
     ) -> np.ndarray:
         """Record splits, and return the numbers of the division's children."""
-        firsts = self._n_nodes + offsets(division.n_branches)
-        self._n_nodes += int(division.n_branches.sum())
-        if self._n_nodes > MAX_NODES:
-            raise MemoryError(
-                f"The tree has grown beyond {MAX_NODES:,} nodes. Set max_depth or "
-                "min_samples_leaf, or leave out columns with very many levels."
-            )
+        firsts = self.n_nodes + offsets(division.n_branches)
+        self._count(int(division.n_branches.sum()))
         names = "low", "high", "saw_missing", "missing_left", "n_branches"
         self._splits.add(**{name: getattr(division, name) for name in names})
         self._splits.add(
@@ -103,7 +125,7 @@ class Ledger:
         self, keep: Callable[[np.ndarray], np.ndarray] | None, adjust: Adjust | None
     ) -> list[Tree]:
         """Return the trees of all splits, or of those whose nodes' numbers `keep` approves."""
-        nodes, splits, n, n_roots = self._nodes, self._splits, self._n_nodes, self._n_roots
+        nodes, splits, n, n_roots = self._nodes, self._splits, self.n_nodes, self._n_roots
         numbers, n_branches = splits.pop("number"), splits.pop("n_branches")
         firsts = n_roots + offsets(n_branches)
         parent, depth, first_sibling = (

@@ -1,6 +1,7 @@
 """Shares the working memory out among histograms, gathered entries and node tables."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _LEAST_MEMORY = 64 << 10
 _LEAST_BINS = 7
 #: Without a limit, wide tables and many classes get room for a few histograms, within reason.
 _WANTED_SLOTS, _MOST_UNASKED = 8, 1 << 30
+#: Besides its codes, an entry of a group of trees stands for this much of the working memory.
+_GROUP_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,49 @@ class Plan:
     scratch: int  #: bytes for a stage's temporary arrays
 
 
+class Footprint(NamedTuple):
+    """Bytes that a device holds for as long as a tree grows."""
+
+    row: int  #: for each row of the table
+    entry: int  #: for each entry of a root
+    answer: int  #: of one copy of an entry's row number, target and weight
+
+
+def footprint(
+    objective: Objective, tuning: Tuning, settings: Settings, n_cols: int, copied: int, sorts: bool
+) -> Footprint:
+    """`copied` is the bytes of a row's raw values, if they are on the host."""
+    coded = not (settings.algorithm.multiway or sorts)
+    codes = -(-n_cols // tuning.code_word) * tuning.code_word * coded
+    targets = (4 if objective.n_classes else 8) * max(len(settings.output_classes), 1)
+    answer = 4 + targets + 8 * objective.weighted
+    return Footprint(
+        codes + copied * (not tuning.on_host), 2 * (answer + codes * tuning.codes_move), answer
+    )
+
+
+def _unit_bytes(
+    objective: Objective, n_cols: int, settings: Settings, sorts: bool
+) -> tuple[int, int]:
+    """Return the bytes of a histogram for each code, and those of a node in a batch."""
+    multiway = settings.algorithm.multiway
+    unbinned = multiway or sorts or settings.random_cuts
+    code_bytes = 1 if unbinned else n_cols * (objective.n_stats * objective.dtype.itemsize + 8)
+    node_bytes = (
+        _NODE_BYTES
+        + _STAT_BYTES * objective.n_stats
+        + n_cols * (_SORTED_COLUMN_BYTES if sorts else _COLUMN_BYTES * (1 + multiway))
+    )
+    return code_bytes, node_bytes
+
+
+def least_memory(objective: Objective, n_cols: int, settings: Settings, sorts: bool) -> int:
+    code_bytes, node_bytes = _unit_bytes(objective, n_cols, settings, sorts)
+    # One histogram's worth is kept back for copies made while counting.
+    n_codes = (settings.max_bins or _LEAST_BINS) + 1
+    return max(_LEAST_MEMORY, 6 * code_bytes * n_codes, 6 * node_bytes)
+
+
 def plan_memory(
     objective: Objective,
     tuning: Tuning,
@@ -45,25 +91,13 @@ def plan_memory(
     """Give half of the memory to histograms, and a sixth to each of the other three uses."""
     max_bins = settings.max_bins
     multiway = settings.algorithm.multiway  # Has no histograms, and gives their room to tallies.
-    unbinned = multiway or sorts or settings.random_cuts
-    code_bytes = 1 if unbinned else n_cols * (objective.n_stats * objective.dtype.itemsize + 8)
-    node_bytes = (
-        _NODE_BYTES
-        + _STAT_BYTES * objective.n_stats
-        + n_cols * (_SORTED_COLUMN_BYTES if sorts else _COLUMN_BYTES * (1 + multiway))
-    )
-    # One histogram's worth is kept back for copies made while counting.
-    least = max(_LEAST_MEMORY, 6 * code_bytes * ((max_bins or _LEAST_BINS) + 1), 6 * node_bytes)
+    code_bytes, node_bytes = _unit_bytes(objective, n_cols, settings, sorts)
     if limit is None:
         wanted = 2 * _WANTED_SLOTS * code_bytes * ((max_bins or MAX_BINS) + 1)
-        limit = max(tuning.memory // min(n_workers, 2), least, min(wanted, _MOST_UNASKED))
-    elif limit < least * n_workers:
-        raise ValueError(
-            f"memory_limit is {limit:,} bytes, but this table needs at least "
-            f"{least * n_workers:,}. Raise it."
-        )
+        limit = max(tuning.memory // min(n_workers, 2), min(wanted, _MOST_UNASKED))
     else:
         limit //= n_workers
+    limit = max(limit, least_memory(objective, n_cols, settings, sorts))
     n_bins = max_bins or min(MAX_BINS, limit // (6 * code_bytes) - 1)
     n_bins = _LEAST_BINS if settings.random_cuts else n_bins  # Codes only mark missing values.
     n_slots = limit // (2 * code_bytes * (n_bins + 1)) - 2
@@ -74,7 +108,9 @@ def plan_memory(
         batch_nodes=limit // (6 * node_bytes),
         gathered=limit // (6 * tuning.gathered_bytes),
         lines=limit // (2 if multiway else 6) // (16 * objective.n_stats + tuning.gathered_bytes),
-        group_entries=min(tuning.group_entries, limit // 64),
+        group_entries=min(
+            tuning.group_entries, limit // (_GROUP_BYTES + 2 * n_cols * tuning.codes_move)
+        ),
         scratch=limit // 6,
     )
 

@@ -31,10 +31,10 @@ def _first_best(values: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 
 class Multiway:
-    def __init__(self, work: Workspace, settings: Settings, case: float) -> None:
+    def __init__(self, work: Workspace, settings: Settings, case: float, n_rows: int) -> None:
         """`case` is the weight of an entry whose sample weight is 1."""
         self.work, self.settings, self.case, self.stack = work, settings, case, Stack()
-        many = work.n_levels >= _MANY_LEVELS * (work.capacity // 2)
+        many = work.n_levels >= _MANY_LEVELS * n_rows
         self.averaged = ~many | many.all() | (not settings.algorithm.release_8)
 
     def __bool__(self) -> bool:
@@ -92,7 +92,7 @@ class Multiway:
     def _free_place(self, nodes: np.ndarray, size: int) -> int:
         """Return the first gap of `size` between the entries of open nodes."""
         place = 0
-        for start, stop in sorted([*self.stack.extents(), extent(nodes)]):
+        for start, stop in sorted([*self.stack.extents(), *self.work.pinned, extent(nodes)]):
             if start - place >= size:
                 break
             place = max(place, int(stop))
@@ -125,3 +125,7 @@ class Multiway:
 
     def push(self, nodes: np.ndarray, statistics: Statistics, is_open: np.ndarray) -> None:
         self.stack.push(nodes.compress(is_open), statistics.totals[is_open])
+
+    def take_up(self, nodes: np.ndarray, totals: np.ndarray) -> None:
+        """Take open nodes from another search."""
+        self.stack.push(nodes, totals)

@@ -1,6 +1,6 @@
 """What every part of the search needs to call a stage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ class Workspace:
     n_levels: np.ndarray  #: of each column; 0 for numbers
     sorts: bool = False  #: whether the search is by sorting, on the host
     pool: Any = None  #: of histograms
+    #: Ranges of the buffer that hold nodes which were set aside, to be finished elsewhere.
+    pinned: list[tuple[int, int]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         n_bins = self.bins.edges.shape[1] - 1 if len(self.bins.edges) else 0

@@ -38,9 +38,7 @@ class _Arrivals(NamedTuple):
 class Raising:
     def __init__(self, tree: Tree, trainer: Trainer, estimate: Callable[..., np.ndarray]) -> None:
         self.tree, self.estimate, n = tree, estimate, tree.node_count
-        self.work, self.root = trainer.workspace(
-            trainer.alone(trainer.sample.targets), binned=False, again=False
-        )
+        self.work, self.root = trainer.whole(again=False)
         self.routes, self.n_classes = tree.routes(self.work.kinds), self.work.objective.n_classes
         self.case = self.root["weight_scale"][0] / trainer.sample.unit
         self.top = int(self.root["size"][0])  # The end of the entries that are in use.

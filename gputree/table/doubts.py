@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -40,23 +41,21 @@ def first_word(cells: Cells) -> int:
     return int(np.array([_is_number(level) for level in cells.levels])[cells.values].argmin())
 
 
-def refuse_numbers_as_text(cells: Cells, label: str, all_text: bool) -> None:
-    """One stray word makes a CSV reader keep a column of numbers as text.
+def stray_word(levels: list[str]) -> str | None:
+    """One stray word makes a CSV reader keep a column of numbers as text. Return such a word."""
+    words = list(islice(filterfalse(_is_number, levels), _FEW_WORDS + 1))
+    blanks = all(str(word).strip().lower() in _NO_VALUE for word in words)
+    many = len(levels) - len(words) >= (1 if blanks else _MANY_NUMBERS)
+    return words[0] if many and 0 < len(words) <= _FEW_WORDS else None
 
-    In an array that is `all_text`, numbers may have become text without even that.
-    """
+
+def refuse_numbers_as_text(cells: Cells, label: str, all_text: bool) -> None:
+    """In an array that is `all_text`, numbers may have become text without any stray word."""
     assert cells.levels is not None
-    levels, words = cells.levels.tolist(), []
-    for place, level in enumerate(levels):
-        if not _is_number(level):
-            words.append(place)
-            if len(words) > _FEW_WORDS:
-                return
-    n_numbers, advice = len(levels) - len(words), "or name it in categorical_features"
-    if not words and all_text:
+    levels, advice = cells.levels.tolist(), "or name it in categorical_features"
+    if all_text and all(map(_is_number, levels)):
         raise ValueError(f"{label} holds numbers written as text. Convert it, {advice}.")
-    blanks = all(str(levels[place]).strip().lower() in _NO_VALUE for place in words)
-    if words and n_numbers >= (1 if blanks else _MANY_NUMBERS):
+    if stray_word(levels) is not None:
         cells = cells.compact()
         place = first_word(cells)
         raise ValueError(

@@ -34,9 +34,11 @@ class Column:
         return 1e9 if np.datetime_data(time_type(self.dtype))[0] == "ns" else 1e6
 
 
-def _chosen(source: Source, choice: Any) -> np.ndarray | None:
+def chosen_columns(source: Source, choice: Any, id3: bool) -> np.ndarray | None:
     """Read `categorical_features` as a mask, or None for the default."""
     n_cols = source.shape[1]
+    if id3:
+        return np.ones(n_cols, bool)
     if choice is None or (isinstance(choice, str) and choice == "from_dtype"):
         return None
     items = np.asarray(choice)
@@ -106,7 +108,7 @@ def _time_keys(column: Column, cells: Cells) -> np.ndarray:
 
 def _values(column: Column, cells: Cells, label: str, n_rows: int) -> tuple[Array, int]:
     """Return a column as kernels read it, and its kind."""
-    if cells.family == Family.NOTHING or (cells.family != column.family and _all_nan(cells)):
+    if cells.family == Family.NOTHING or (cells.family != column.family and all_nan(cells)):
         return np.full(
             n_rows,
             len(column.levels)
@@ -145,11 +147,12 @@ def _values(column: Column, cells: Cells, label: str, n_rows: int) -> tuple[Arra
     return cells.spread(values.astype(np.int64), MISSING_KEY), N64
 
 
-def _all_nan(cells: Cells) -> bool:
-    return cells.levels is None and bool((cells.values != cells.values).all())
+def all_nan(cells: Cells) -> bool:
+    first, values = cells.values[:1], cells.values
+    return cells.levels is None and bool((first != first).all() and (values != values).all())
 
 
-def _join(parts: list[tuple[Array, int]], xp: Any) -> Table:
+def join(parts: list[tuple[Array, int]], xp: Any) -> Table:
     """Join columns that share a kind as they are, and others as 64-bit words."""
     if len({kind for _, kind in parts}) > 1:
         wide = [
@@ -172,6 +175,12 @@ class Schema:
     n_levels: np.ndarray
     plain: bool  #: whether all columns are numbers that are split in order
 
+    @classmethod
+    def of(cls, columns: list[Column]) -> "Schema":
+        n_levels = np.array([column.n_levels for column in columns])
+        numbers = {column.family for column in columns} == {Family.NUMBER}
+        return cls(columns, n_levels, numbers and not n_levels.any())
+
     def table(self, source: Source, cells: list[Cells] | None = None) -> Table:
         """Return the table of `source`, whose `cells` may have been read already."""
         with beside(source.array):
@@ -187,41 +196,37 @@ class Schema:
                 )
                 for index, column in enumerate(self.columns)
             ]
-            return _join(parts, np if source.card is None else namespace(source.array))
+            return join(parts, np if source.card is None else namespace(source.array))
+
+
+def learn_column(
+    cells: Cells, chosen: np.ndarray | None, index: int, rows: Array | None, id3: bool
+) -> tuple[Column, Cells]:
+    if cells.family == Family.TEXT or (cells.nominal if chosen is None else chosen[index]):
+        return _learn_levels(cells, rows, id3)
+    dtype = (cells.values if cells.levels is None else cells.levels).dtype
+    return Column(cells.family, dtype), cells
 
 
 def learn(source: Source, rows: Array, choice: Any, id3: bool) -> tuple[Schema, Table]:
     """Learn the schema from `rows`. For `id3` every column is a category, and missing a level."""
-    n_rows, n_cols = source.shape
-    chosen = np.ones(n_cols, bool) if id3 else _chosen(source, choice)
+    (n_rows, n_cols), chosen = source.shape, chosen_columns(source, choice, id3)
     if source.all_numbers and (chosen is None or not chosen.any()):
         schema = Schema(
             [Column(Family.NUMBER, source.array.dtype)] * n_cols, np.zeros(n_cols, np.int64), True
         )
         return schema, schema.table(source)
-    columns, read = [], []
+    columns, read, some = [], [], None if len(rows) == n_rows else rows
     with beside(source.array):
         for index in range(n_cols):
-            cells, label, named = (
-                source.cells(index),
-                source.label(index),
-                chosen is not None and chosen[index],
-            )
-            if cells.family == Family.TEXT and not named:
+            cells, label = source.cells(index), source.label(index)
+            if cells.family == Family.TEXT and (chosen is None or not chosen[index]):
                 refuse_numbers_as_text(
                     cells, label, source.frame is None and source.array.dtype != object
                 )
-            if named or cells.family == Family.TEXT or (chosen is None and cells.nominal):
-                column, cells = _learn_levels(cells, None if len(rows) == n_rows else rows, id3)
-                warn_if_like_an_id(label, column.n_levels, len(rows))
-            else:
-                column = Column(
-                    cells.family, (cells.values if cells.levels is None else cells.levels).dtype
-                )
+            column, cells = learn_column(cells, chosen, index, some, id3)
+            warn_if_like_an_id(label, column.n_levels, len(rows))
             columns.append(column)
             read.append(cells)
-    n_levels = np.array([column.n_levels for column in columns])
-    schema = Schema(
-        columns, n_levels, not n_levels.any() and {c.family for c in columns} == {Family.NUMBER}
-    )
+    schema = Schema.of(columns)
     return schema, schema.table(source, read)

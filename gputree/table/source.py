@@ -17,7 +17,7 @@ MAX_LENGTH = 2**31 - 1
 _DENSE_SHARE = 1 / 3
 
 
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"{name} must be a table of rows by columns, but has the shape {shape}. Reshape your "
@@ -59,14 +59,14 @@ class Source:
         if isinstance(frame, nw.DataFrame):
             self.frame, self.shape = frame, frame.shape
         elif issparse(X):
-            _check_shape(X.shape, name)
+            check_shape(X.shape, name)
             self.array, self.shape = _from_sparse(X, name), X.shape
         else:
             self.array = as_array(X, name)
             if isinstance(X, (list, tuple)) and self.array.dtype.kind in "SU":
                 self.array = np.asarray(X, dtype=object)  # Or numbers beside text become text.
             self.shape = self.array.shape
-        _check_shape(self.shape, name)
+        check_shape(self.shape, name)
         self.card = None if self.array is None else card_of(self.array)
         self.names = list(range(self.shape[1])) if self.frame is None else self.frame.columns
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.arrays import namespace, take, to_host
-from gputree.backends.protocol import Kernels
+from gputree.backends.protocol import Kernels, Remote
 from gputree.backends.records import Array, Starts, Table
 from gputree.backends.work import offsets, ranges, spans
 from gputree.tree.model import Missing, Tree
@@ -50,9 +50,10 @@ class Router:
             self.divided = to_host(xp.flatnonzero(xp.asarray(tree.is_split)[self.stops]))
 
     def _follow(self, starts: Starts | None) -> Array:
-        return self.kernels.predict(
-            self.context, self.table, self.tree.routes(self.table.kinds), starts
-        )
+        routes = self.tree.routes(self.table.kinds)
+        if isinstance(self.table.values, Remote):
+            return self.table.values.predict(routes, starts)
+        return self.kernels.predict(self.context, self.table, routes, starts)
 
     def _onward(self, items: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         rows = self.divided[items] if self.rows is None else self.rows[self.divided[items]]

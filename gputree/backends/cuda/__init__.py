@@ -1,8 +1,9 @@
 """The stages as CUDA kernels from `kernels/`, launched through CuPy on the current stream."""
 
-from gputree.backends.cuda.card import activate, tuning
+from gputree.backends.cuda.card import activate, free_memory, tuning
 from gputree.backends.cuda.encode import encode, sample_keys
 from gputree.backends.cuda.entries import enlarge, enter
+from gputree.backends.cuda.export import buffers, histograms, sift
 from gputree.backends.cuda.fan_out import fan_out
 from gputree.backends.cuda.gather import gather
 from gputree.backends.cuda.histogram import histogram, new_pool
@@ -19,12 +20,15 @@ from gputree.backends.cuda.vote import vote
 
 __all__ = [
     "activate",
+    "buffers",
     "encode",
     "enlarge",
     "enter",
     "fan_out",
+    "free_memory",
     "gather",
     "histogram",
+    "histograms",
     "new_pool",
     "partition",
     "predict",
@@ -34,6 +38,7 @@ __all__ = [
     "scan_random",
     "scan_rows",
     "scan_small",
+    "sift",
     "summarise",
     "tally",
     "tuning",

@@ -10,6 +10,7 @@ from typing import Any
 import cupy as cp
 
 from gputree.backends import sources
+from gputree.backends.cuda.encode import WORD
 from gputree.backends.protocol import Device, Tuning
 from gputree.backends.records import Objective
 
@@ -68,11 +69,16 @@ def _from_driver(n_bytes: int) -> Any:
 _POOL = cp.cuda.MemoryPool(_from_driver)
 
 
+def give_back() -> None:
+    """Return to the driver what fits have freed on the current card."""
+    _POOL.free_all_blocks()
+
+
 @contextmanager
 def activate(device: Device, fitting: bool) -> Iterator[None]:
     with cp.cuda.Device(device.card), ExitStack() as stack:
         if fitting:
-            stack.callback(_POOL.free_all_blocks)
+            stack.callback(give_back)
             stack.enter_context(cp.cuda.using_allocator(_POOL.malloc))
         # The caller may free or overwrite its arrays, on any stream, as soon as we return.
         stack.callback(cp.cuda.get_current_stream().synchronize)
@@ -91,12 +97,18 @@ def activate(device: Device, fitting: bool) -> Iterator[None]:
             ) from None
 
 
+def free_memory() -> int:
+    return cp.cuda.runtime.memGetInfo()[0] + cp.get_default_memory_pool().free_bytes()
+
+
 def tuning(objective: Objective) -> Tuning:
-    free = cp.cuda.runtime.memGetInfo()[0] + cp.get_default_memory_pool().free_bytes()
+    free = free_memory()
     # From counts of instructions, `scan_small` and a histogram should cost the same about here.
     return Tuning(
         small_node=96,
         memory=min(free // 4, _MOST_MEMORY),
         gathered_bytes=96,
         group_entries=min(free // 256, 1 << 24),
+        code_word=WORD,
+        on_host=False,
     )

@@ -1,7 +1,8 @@
 """The stages compiled by Numba, run without the GIL on a pool of threads."""
 
-from gputree.backends.numba.encode import encode
+from gputree.backends.numba.encode import WORD, encode
 from gputree.backends.numba.entries import enlarge, enter
+from gputree.backends.numba.export import buffers, histograms, scan_loose, sift
 from gputree.backends.numba.fan_out import fan_out
 from gputree.backends.numba.gather import gather
 from gputree.backends.numba.histogram import histogram, new_pool
@@ -16,27 +17,33 @@ from gputree.backends.numba.summarise import summarise
 from gputree.backends.numba.tally import tally
 from gputree.backends.numba.threads import activate
 from gputree.backends.numba.vote import vote
+from gputree.backends.numpy import free_memory
 from gputree.backends.numpy.encode import sample_keys
 from gputree.backends.protocol import Tuning
 from gputree.backends.records import Objective
 
 __all__ = [
     "activate",
+    "buffers",
     "encode",
     "enlarge",
     "enter",
     "fan_out",
+    "free_memory",
     "gather",
     "histogram",
+    "histograms",
     "new_pool",
     "partition",
     "predict",
     "sample_keys",
     "scan_bins",
     "scan_levels",
+    "scan_loose",
     "scan_random",
     "scan_rows",
     "scan_small",
+    "sift",
     "summarise",
     "tally",
     "tuning",
@@ -45,4 +52,6 @@ __all__ = [
 
 
 def tuning(objective: Objective) -> Tuning:
-    return Tuning(small_node=128, memory=64 << 20, gathered_bytes=32)
+    return Tuning(
+        small_node=128, memory=64 << 20, gathered_bytes=32, code_word=WORD, codes_move=True
+    )

@@ -35,7 +35,7 @@ def _collect(
             stop = min(start + TILE, piece.start + piece.size)
             for pair in range(bounds[piece.node], bounds[piece.node + 1]):
                 column, count = pairs[pair].column, 0
-                marked = marks[piece.node, column]
+                marked = marks[pair]
                 for entry in range(start, stop):
                     hits[at(count)] = entry
                     count += marked[data.codes[at(entry * data.stride + column)]]
@@ -46,13 +46,18 @@ def _collect(
 
 @kernel
 def _sort_pairs(
-    data: Data, pairs: np.ndarray, gathered: Gathered, spare: np.ndarray, work: np.ndarray
+    data: Data,
+    pairs: np.ndarray,
+    gathered: Gathered,
+    read: bool,
+    spare: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     # All reads come first, in short loops, so that many cache misses are under way at once.
-    for pair in pairs:
+    for pair in pairs[: len(pairs) * read]:
         for place in range(pair.start, pair.start + pair.size):
             gathered.keys[at(place)] = data.rows[gathered.entries[at(place)]]
-    for pair in pairs:
+    for pair in pairs[: len(pairs) * read]:
         for place in range(pair.start, pair.start + pair.size):
             gathered.keys[at(place)] = read_key(data.raw, gathered.keys[at(place)], pair.column)
     for pair in pairs:
@@ -61,21 +66,33 @@ def _sort_pairs(
         sort(keys, members, data.raw.kinds[pair.column], spare, work)
 
 
-def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:
-    data, total = entries.data, pairs["size"].sum()
-    gathered = Gathered(np.empty(total, np.uint32), np.empty(total, np.int64))
-    pieces, bounds = pair_pieces(batch.nodes, pairs, PIECE_SIZE)
-    cursors = pairs["start"].copy()
+def collect(
+    entries: Entries, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the places of the entries that have `marks`, from each pair's start to its end."""
+    found, ends = np.empty(pairs["size"].sum(), np.uint32), pairs["start"].copy()
+    pieces, bounds = pair_pieces(nodes, pairs, PIECE_SIZE)
 
-    def collect(span: slice) -> None:
+    def task(span: slice) -> None:
         hits = np.empty(TILE, np.uint32)
-        _collect(data, doubts.marks, pairs, bounds, pieces[span], cursors, hits, gathered.entries)
+        _collect(entries.data, marks, pairs, bounds, pieces[span], ends, hits, found)
 
-    def sort_pairs(span: slice) -> None:
+    entries.threads.run(task, pieces["size"] * (2 + np.diff(bounds)[pieces["node"]]))
+    return found, ends
+
+
+def sort_pairs(entries: Entries, pairs: np.ndarray, gathered: Gathered, read: bool) -> Gathered:
+    """Sort each pair's entries in place. Their keys are first `read`, unless they are known."""
+
+    def task(span: slice) -> None:
         longest = pairs["size"][span].max()
         spare, work = np.empty((longest, 2), np.int64), np.empty(work_size(longest), np.int64)
-        _sort_pairs(data, pairs[span], gathered, spare, work)
+        _sort_pairs(entries.data, pairs[span], gathered, read, spare, work)
 
-    entries.threads.run(collect, pieces["size"] * (2 + np.diff(bounds)[pieces["node"]]))
-    entries.threads.run(sort_pairs, 30 * pairs["size"])
+    entries.threads.run(task, 30 * pairs["size"])
     return gathered
+
+
+def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:
+    found, _ = collect(entries, batch.nodes, pairs, doubts.marks[pairs["node"], pairs["column"]])
+    return sort_pairs(entries, pairs, Gathered(found, np.empty(len(found), np.int64)), True)

@@ -32,7 +32,9 @@ def _scan_rows(
         for place in range(pair.start, pair.start + pair.size - 1):
             entry, key = signed(gathered.entries[at(place)]), gathered.keys[at(place)]
             if current == MISSING_CODE or key > data.edges[pair.column, current]:
-                current = signed(data.codes[at(entry * data.stride + pair.column)])
+                current += 1
+                while key > data.edges[pair.column, current]:
+                    current += 1
                 before = left_of(data, histogram, pair.column, current - 1, 1)
                 rows, weight = before.rows, before.weight
                 for stat in range(stats):

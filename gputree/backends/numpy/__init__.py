@@ -2,8 +2,11 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
+import psutil
+
 from gputree.backends.numpy.encode import encode, sample_keys
 from gputree.backends.numpy.entries import enlarge, enter
+from gputree.backends.numpy.export import buffers, histograms, scan_loose, sift
 from gputree.backends.numpy.fan_out import fan_out
 from gputree.backends.numpy.gather import gather
 from gputree.backends.numpy.histogram import histogram, new_pool
@@ -22,21 +25,26 @@ from gputree.backends.records import Objective
 
 __all__ = [
     "activate",
+    "buffers",
     "encode",
     "enlarge",
     "enter",
     "fan_out",
+    "free_memory",
     "gather",
     "histogram",
+    "histograms",
     "new_pool",
     "partition",
     "predict",
     "sample_keys",
     "scan_bins",
     "scan_levels",
+    "scan_loose",
     "scan_random",
     "scan_rows",
     "scan_small",
+    "sift",
     "summarise",
     "tally",
     "tuning",
@@ -46,6 +54,10 @@ __all__ = [
 
 def activate(device: Device, fitting: bool) -> AbstractContextManager[None]:
     return nullcontext()
+
+
+def free_memory() -> int:
+    return psutil.virtual_memory().available
 
 
 def tuning(objective: Objective) -> Tuning:

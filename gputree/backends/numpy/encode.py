@@ -3,9 +3,11 @@
 import numpy as np
 
 from gputree.backends.keys import DTYPES, is_missing, read_keys, to_keys
-from gputree.backends.numpy.entries import chunk_size
+from gputree.backends.numpy.entries import MAX_CHUNK
 from gputree.backends.records import MISSING_CODE, Bins, Coded, Table
 from gputree.backends.work import slices
+
+_BYTES_PER_KEY = 64
 
 
 def sample_keys(table: Table, rows: np.ndarray) -> np.ndarray:
@@ -27,7 +29,7 @@ def _search(edges: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 def encode(context: None, table: Table, bins: Bins, scratch: int) -> Coded:
     codes = np.empty((len(bins.edges), len(table.values)), np.uint8)
-    for span in slices(len(table.values), chunk_size(scratch) // 4):
+    for span in slices(len(table.values), min(scratch // _BYTES_PER_KEY, MAX_CHUNK // 4)):
         for column, kind in enumerate(table.kinds[: len(codes)]):
             keys = to_keys(np.ascontiguousarray(table.values[span, column]).view(DTYPES[kind]))
             found = _search(bins.edges[column], keys)

@@ -24,25 +24,29 @@ def sort_order(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return by_key.take(ranked & 0xFFFFFFFF)
 
 
-def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:
-    _, n_cols, n_codes = doubts.marks.shape
-    pair_of = np.full((len(batch.nodes), n_cols), -1)
-    pair_of[pairs["node"], pairs["column"]] = np.arange(len(pairs))
-    owners = np.unique(pairs["node"])
+def collect(
+    entries: Entries, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the places of the entries that have `marks` [n_pairs, n_codes], and their pairs."""
+    owners, numbers = np.unique(pairs["node"], return_inverse=True)
+    pair_of, n_codes = np.full((len(owners), len(entries.codes)), -1), marks.shape[1]
+    pair_of[numbers, pairs["column"]] = np.arange(len(pairs))
     found_places, found_pairs = [], []
-    for chunk in chunks(entries, batch.nodes.take(owners)):
-        nodes, sizes = owners[chunk.pieces["node"]], chunk.pieces["size"]
-        node_of = chunk.spread(owners)
-        first_cells = node_of * (n_cols * n_codes)
-        wanted = pair_of[nodes] >= 0
-        for column in np.flatnonzero(wanted.any(axis=0)):
-            some = slice(None) if wanted[:, column].all() else np.repeat(wanted[:, column], sizes)
-            rows, cells = chunk.rows[some], first_cells[some]
-            marks = doubts.marks.reshape(-1)[column * n_codes :]
-            hits = np.flatnonzero(marks.take(cells + entries.codes[column].take(rows)))
+    for chunk in chunks(entries, nodes.take(owners)):
+        own, sizes = pair_of[chunk.pieces["node"]], chunk.pieces["size"]
+        for column in np.flatnonzero((own >= 0).any(axis=0)):
+            wanted = own[:, column] >= 0
+            some = slice(None) if wanted.all() else np.repeat(wanted, sizes)
+            cells = np.repeat(own[wanted, column] * n_codes, sizes[wanted])
+            hits = np.flatnonzero(marks.take(cells + entries.codes[column].take(chunk.rows[some])))
             found_places.append(chunk.places[some][hits])
-            found_pairs.append(pair_of[cells[hits] // (n_cols * n_codes), column])
-    places, groups = np.concatenate(found_places), np.concatenate(found_pairs)
+            found_pairs.append(cells[hits] // n_codes)
+    return np.concatenate(found_places), np.concatenate(found_pairs)
+
+
+def gather(entries: Entries, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Gathered:
+    marks = doubts.marks[pairs["node"], pairs["column"]]
+    places, groups = collect(entries, batch.nodes, pairs, marks)
     keys = read_keys(entries.table, entries.rows[places], pairs["column"][groups])
     order = sort_order(groups, keys)
     return Gathered(places.take(order), keys.take(order))

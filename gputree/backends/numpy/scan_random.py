@@ -6,7 +6,7 @@ from gputree.backends import keys
 from gputree.backends.hashing import mix
 from gputree.backends.numpy.entries import Entries, add_at, addends
 from gputree.backends.numpy.score import fields, rows_and_weight, scores
-from gputree.backends.records import CUT, MAX_BINS, PIECE, Batch, best_cuts
+from gputree.backends.records import CUT, MAX_BINS, PIECE, Batch, Objective, best_cuts
 from gputree.backends.work import offsets, ranges, spans
 
 #: The keys of the largest finite floats, which stand in for infinities when a cut is drawn.
@@ -30,6 +30,19 @@ def random_cuts(
     return np.maximum(np.minimum(key, high - (high > low)), low), (bits & 1).astype(np.int64)
 
 
+def scored(
+    objective: Objective, batch: Batch, owners: np.ndarray, left: np.ndarray, cuts: np.ndarray
+) -> np.ndarray:
+    """Complete the cuts of `owners`, which have the sums `left` [n_stats, n_cuts] on their left."""
+    n_terms = objective.n_classes or 1
+    terms = [(left[:n_terms], batch.totals.T[:n_terms, owners])]
+    cuts["score"] = scores(
+        objective, fields(batch.nodes, owners), *rows_and_weight(objective, left), terms
+    )
+    cuts["first"], cuts["last"] = 1, MAX_BINS
+    return cuts
+
+
 def _scan_pairs(
     entries: Entries, batch: Batch, runs: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
@@ -46,14 +59,9 @@ def _scan_pairs(
     sums = np.zeros((objective.n_stats, len(runs), 2), np.int64)
     for stat, amount in addends(entries, places, batch.nodes, runs):
         add_at(sums.reshape(-1), (stat * len(runs) + pair_of) * 2 + goes_left, amount)
-    left, n_terms = sums[..., 1], objective.n_classes or 1
-    terms = [(left[:n_terms], batch.totals.T[:n_terms, owners])]
     cuts = np.zeros(len(runs), CUT)
-    cuts["score"] = scores(
-        objective, fields(batch.nodes, owners), *rows_and_weight(objective, left), terms
-    )
     cuts["column"], cuts["key"], cuts["missing_left"] = columns, key, side
-    return cuts
+    return scored(objective, batch, owners, sums[..., 1], cuts)
 
 
 def scan_random(entries: Entries, batch: Batch) -> np.ndarray:
@@ -66,6 +74,4 @@ def scan_random(entries: Entries, batch: Batch) -> np.ndarray:
     )
     costs = runs["size"] + entries.objective.n_stats
     found = [_scan_pairs(entries, batch, runs[s], columns[s]) for s in spans(costs, entries.chunk)]
-    cuts = best_cuts(np.concatenate([np.empty(0, CUT), *found]), owners, len(batch.nodes))
-    cuts["first"], cuts["last"] = 1, MAX_BINS
-    return cuts
+    return best_cuts(np.concatenate([np.empty(0, CUT), *found]), owners, len(batch.nodes))
