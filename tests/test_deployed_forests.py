@@ -100,7 +100,7 @@ def test_scikit_learn_and_shap_give_the_same_answers(name, n_outputs):
             np.testing.assert_allclose(other_shares, shares)
             assert other.tolist() == own.tolist()
     np.testing.assert_allclose(theirs.feature_importances_, model.feature_importances_)
-    if n_outputs == 1 or shares is None:  # SHAP does not read classifiers of several outputs.
+    if n_outputs == 1 or shares is None:  # SHAP merges the classes of several outputs.
         explainer = needed("shap").TreeExplainer(theirs)
         sums = explainer.shap_values(X).sum(axis=1) + explainer.expected_value
         np.testing.assert_allclose(sums, model.predict(X) if shares is None else shares, atol=1e-9)

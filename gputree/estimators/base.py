@@ -42,7 +42,12 @@ class BaseTree(Readable, Deployable):
             raise NotFittedError(
                 f"This {type(self).__name__} has no tree_, since it is not fitted yet."
             )
-        return self._packed.unpacked()
+        return self._packed.unpacked().locked("value")  # The forest reads the packed values.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "tree_" in state:
+            self.tree_.locked()
 
     def _trees(self) -> Sequence[Tree]:
         return [self.tree_]
@@ -108,7 +113,7 @@ class BaseTree(Readable, Deployable):
             )
 
     def _adopt(self, pruned: Pruned) -> None:
-        self.tree_ = pruned.tree
+        self.tree_ = pruned.tree.locked()
         for outdated in ("pruning_table_", "_packed"):
             self.__dict__.pop(outdated, None)
         if pruned.table is not None:

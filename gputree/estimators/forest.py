@@ -205,6 +205,9 @@ class BaseForest(PlotsImportances, Deployable):
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each member drew, with repeats. A model file does not keep these."""
+        check_is_fitted(self)
+        if "_drawn_" not in vars(self):
+            raise AttributeError("A model file does not keep estimators_samples_. Pickle does.")
         bootstrap, rows = self._drawn_
         rows = np.arange(rows, dtype=np.int32) if isinstance(rows, int) else rows
         seeds = (parameters.path_seed(member.random_state) for member in self.estimators_)

@@ -243,6 +243,14 @@ class Tree:
             level_children=self.level_children[listed] - root,
         )
 
+    def locked(self, *more: str) -> "Tree":
+        """Make the splits read-only, and return the tree. `routes` would not see an edit."""
+        for name in (*LINKS, "feature", "threshold", "missing_go_to_left", *more):
+            view = getattr(self, name).view()
+            view.flags.writeable = False
+            setattr(self, name, view)
+        return self
+
     def tobytes(self) -> bytes:
         """Return the whole tree as bytes, for comparing or hashing."""
         return b"".join(np.asarray(getattr(self, field.name)).tobytes() for field in fields(self))
