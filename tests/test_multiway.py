@@ -206,6 +206,7 @@ def test_c45_follows_parts_a_few_at_a_time(monkeypatch):
     assert np.array_equal(model.predict_proba(X), expected)
 
 
+@pytest.mark.filterwarnings("ignore:C4.5 counts weights")
 def test_the_scale_of_weights_matters_to_c45_alone():
     X, y = load("weather")
     for scale, leaves in ((0.1, 1), (1, 5)):

@@ -410,7 +410,7 @@ def test_huge_weights_keep_every_split_that_saves_an_error(method):
     assert "1e+301 rows" in model.to_text()
 
 
-@pytest.mark.parametrize("weight", [1e-30, 1 / 20])
+@pytest.mark.parametrize("weight", [1e-300, 1 / 20])
 def test_c45_says_when_the_weights_are_too_light_to_split(weight):
     X, y = np.arange(20)[:, None], np.arange(20) < 15
     with pytest.warns(UserWarning, match="counts weights as cases"):

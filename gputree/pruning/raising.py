@@ -40,7 +40,7 @@ class Raising:
         self.tree, self.estimate, n = tree, estimate, tree.node_count
         self.work, self.root = trainer.whole(again=False)
         self.routes, self.n_classes = tree.routes(self.work.kinds), self.work.objective.n_classes
-        self.case = self.root["weight_scale"][0] / trainer.sample.unit
+        self.unit = trainer.sample.unit
         self.top = int(self.root["size"][0])  # The end of the entries that are in use.
         self.children = np.argsort(tree.parent[1:], kind="stable") + 1
         self.n_children = np.bincount(tree.parent[1:], minlength=n)
@@ -53,9 +53,12 @@ class Raising:
         self.starts, self.sizes = np.zeros(n, np.int64), np.zeros(n, np.int64)
         self.sums, self.cost = np.zeros((n, self.n_classes), np.int64), np.zeros(n)
 
+    def _cases(self, weight: np.ndarray) -> np.ndarray:
+        return weight / self.root["weight_scale"][0] * self.unit
+
     def _as_leaf(self, sums: np.ndarray) -> np.ndarray:
         weight = sums.sum(axis=1)
-        return self.estimate(weight / self.case, (weight - sums.max(axis=1)) / self.case)
+        return self.estimate(self._cases(weight), self._cases(weight - sums.max(axis=1)))
 
     def _children_of(self, nodes: np.ndarray) -> np.ndarray:
         return self.holder[self.children[ranges(self.first_child[nodes], self.n_children[nodes])]]
@@ -174,7 +177,9 @@ class Raising:
         tree = replace(
             tree,
             n_node_samples=np.where(new, self.sizes, tree.n_node_samples),
-            weighted_n_node_samples=np.where(new, weight / self.case, tree.weighted_n_node_samples),
+            weighted_n_node_samples=np.where(
+                new, self._cases(weight), tree.weighted_n_node_samples
+            ),
             impurity=np.where(new, impurity, tree.impurity),
             value=np.where(new[:, None, None], value[:, None], tree.value),
             margin=np.where(new, 0.0, tree.margin),
