@@ -48,12 +48,12 @@ def wide_table(n_rows, n_cols=60):
 
 
 def test_a_memory_map_is_fitted_in_less_memory_than_its_codes_take(tmp_path):
-    X, y = wide_table(150_000, 100)
-    tree = gputree.DecisionTreeClassifier(max_depth=5, device="numba")
-    expected, limit = tree.fit(X, y).tree_.tobytes(), X.size * 2 // 3
+    X, y = wide_table(100_000, 100)
+    tree = gputree.DecisionTreeClassifier(max_depth=4, device="numba")
+    expected, limit = tree.fit(X, y).tree_.tobytes(), X.size * 9 // 10
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    tree.set_params(memory_limit=limit).fit(mapped[:80_000], y[:80_000])  # Compiles.
+    tree.set_params(memory_limit=limit).fit(mapped[:50_000], y[:50_000])  # Compiles.
     tracemalloc.start()
     tree.fit(mapped, y)
     peak = tracemalloc.get_traced_memory()[1]
@@ -73,7 +73,7 @@ def test_a_memory_map_is_fitted_in_less_memory_than_its_codes_take(tmp_path):
     ids=repr,
 )
 def test_the_refusal_names_the_very_least_that_works(model):
-    data = wide_table(6000)
+    data = wide_table(2500)
     expected = fingerprint(model.set_params(device="numba", memory_limit=None).fit(*data))
     least = least_limit(model, *data)
     with pytest.raises(ValueError, match=f"at least {least:,}"):

@@ -1,7 +1,8 @@
 """`gputree fit`."""
 
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -53,8 +54,32 @@ def _held_out_trial(recipe: Recipe, share: float) -> Trial | None:
     return Trial(found, len(held.y), f"{origin}, of a model fitted to the others")
 
 
+@contextmanager
+def _cluster(file: Path, scheduler: str | None, workers: int | None, device: str) -> Iterator[bool]:
+    """Hold the client that the flags ask for, and give whether there is one."""
+    if scheduler is None and workers is None:
+        if file.is_dir():
+            raise ValueError(f"{file} is a folder. To fit it, pass --workers N or --scheduler.")
+        flags.check_device(device)
+        yield False
+        return
+    if scheduler is not None and workers is not None:
+        raise ValueError("Pass either --scheduler or --workers, not both.")
+    try:
+        from gputree.distributed.local import local_client, remote_client
+    except ImportError:
+        raise ValueError(
+            'A cluster needs Dask. In the gputree folder run `pip install ".[dask]"`.'
+        ) from None
+    with local_client(workers, device) if workers else remote_client(str(scheduler)):
+        yield True
+
+
 def fit(
-    file: flags.File,
+    file: Annotated[
+        Path,
+        typer.Argument(help="A CSV, TSV or Parquet file, or a folder of Parquet.", metavar="FILE"),
+    ],
     target: flags.Target,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save the model here.", metavar="MODEL")
@@ -90,7 +115,13 @@ def fit(
     class_weight: Annotated[str | None, _limit("'balanced' weighs all classes alike.")] = None,
     device: flags.Device = "auto",
     n_jobs: Annotated[int | None, _machine("Threads. By default, all cores.")] = None,
-    memory_limit: Annotated[str | None, _machine("Working memory, such as 8GB.")] = None,
+    memory_limit: Annotated[
+        str | None, _machine("Such as 8GB. A larger table is streamed.")
+    ] = None,
+    workers: Annotated[
+        int | None, _machine("Start this many Dask workers here.", min=1, max=1024, metavar="N")
+    ] = None,
+    scheduler: Annotated[str | None, _machine("Fit on a Dask cluster.", metavar="ADDRESS")] = None,
     encoding: flags.Encoding = "utf-8",
     delimiter: flags.Delimiter = None,
     skip_rows: flags.SkipRows = 0,
@@ -125,31 +156,36 @@ def fit(
         if task == Task.regression:
             raise ValueError(f"{algorithm} predicts classes only. Use --algorithm cart or forest.")
         task = Task.classification
-    flags.check_device(device)
     check_output(output, file, test)
 
-    with step(f"Reading {file}"):
-        training = read_training(Sheet(file, options), target, task, ignore, categorical)
-        splitting = Splitting(bool(training.n_classes), ordered, seed)
-        recipe = Recipe(algorithm, prune, parameters, splitting, training)
-        recipe.check()
-        if test_sheet := test and Sheet(test, options):
-            test_sheet.find([*training.rows.X.column_names, training.target], "--test")
-    with step():
-        if len(training.rows.y) >= _MANY_ROWS:
-            say(f"Fitting all {len(training.rows.y):,} rows.")
-        model = recipe.fit(training.rows)
-        if test_sheet:
-            held = read_test(test_sheet, model._fitted(), training)
-            trial: Trial | None = Trial(
-                scores(model, training.rows.y, held), len(held.y), f"of {test}"
-            )
-        else:
-            trial = _held_out_trial(recipe, holdout)
-    if output:
-        with step(f"Saving {output}"):
-            model.save(output)
-    print_report(model, recipe, trial)
-    if all(tree.n_leaves == 1 for tree in model._fitted().trees):
-        print(f"\nThe tree is a single leaf: {why_a_leaf(recipe)}.")
-    say(f"Saved {output}." if output else "The model was not saved. Pass -o MODEL to keep it.")
+    with _cluster(file, scheduler, workers, device) as on_cluster:
+        with step(f"Reading {file}"):
+            if on_cluster:
+                from gputree.cli.cluster_rows import read_folder
+
+                training = read_folder(file, options, target, task, ignore, categorical)
+            else:
+                training = read_training(Sheet(file, options), target, task, ignore, categorical)
+            splitting = Splitting(bool(training.n_classes), ordered, seed)
+            recipe = Recipe(algorithm, prune, parameters, splitting, training)
+            recipe.check()
+            if test_sheet := test and Sheet(test, options):
+                test_sheet.find([*training.rows.X.column_names, training.target], "--test")
+        with step():
+            if len(training.rows.y) >= _MANY_ROWS:
+                say(f"Fitting all {len(training.rows.y):,} rows.")
+            model = recipe.fit(training.rows)
+            if test_sheet:
+                held = read_test(test_sheet, model._fitted(), training)
+                trial: Trial | None = Trial(
+                    scores(model, training.rows.y, held), len(held.y), f"of {test}"
+                )
+            else:
+                trial = _held_out_trial(recipe, holdout)
+        if output:
+            with step(f"Saving {output}"):
+                model.save(output)
+        print_report(model, recipe, trial)
+        if all(tree.n_leaves == 1 for tree in model._fitted().trees):
+            print(f"\nThe tree is a single leaf: {why_a_leaf(recipe)}.")
+        say(f"Saved {output}." if output else "The model was not saved. Pass -o MODEL to keep it.")

@@ -125,5 +125,5 @@ class Recipe(NamedTuple):
             model.set_params(pruning=CostComplexity(self.splitting.folds(rows.y), scoring=scoring))
         elif self.algorithm != Algorithm.forest:
             model.set_params(pruning=None if prune == Prune.none else prune.value)
-        model.set_params(verbose=int(sys.stderr.isatty())).fit(*rows)
+        model.set_params(verbose=int(sys.stderr.isatty())).fit(rows.table, rows.y)
         return model.set_params(verbose=0)

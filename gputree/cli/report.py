@@ -29,7 +29,7 @@ def why_a_leaf(recipe: Recipe) -> str:
         return "the table has only one row"
     if (y == y[0]).all():
         return f"the target has only one {'class' if recipe.training.n_classes else 'value'}"
-    if all(len(column.unique()) == 1 for column in X.columns):
+    if not rows.lazy and all(len(column.unique()) == 1 for column in X.columns):
         return "every column is constant"
     if recipe.pruning(rows) != Prune.none:
         stump = {**recipe.parameters, "max_depth": 1}

@@ -24,9 +24,10 @@ def _places(classes: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _of_classes(model: Any, trained_on: np.ndarray, held: Rows) -> list[tuple[str, str, str]]:
     n_classes, truth = len(model.classes_), _places(model.classes_, held.y)
     prior = np.bincount(_places(model.classes_, trained_on), minlength=n_classes + 1)
-    parts, size = [], BATCH_CELLS // n_classes
+    parts, size = [], len(truth) if held.lazy else BATCH_CELLS // n_classes
     for start in range(0, len(truth), size):
-        shares = np.pad(model.predict_proba(held.X.slice(start, size)), ((0, 0), (0, 1)))
+        X = held.table if held.lazy else held.X.slice(start, size)
+        shares = np.pad(np.asarray(model.predict_proba(X)), ((0, 0), (0, 1)))
         of_truth = shares[np.arange(len(shares)), truth[start : start + size]]
         parts.append((shares.argmax(axis=1), of_truth, shares[:, 1].copy()))
     chosen, of_truth, of_second = map(np.concatenate, zip(*parts, strict=True))
@@ -43,7 +44,7 @@ def _of_classes(model: Any, trained_on: np.ndarray, held: Rows) -> list[tuple[st
 
 def _of_numbers(model: Any, trained_on: np.ndarray, held: Rows) -> list[tuple[str, str, str]]:
     y = held.y.astype(np.float64)
-    errors = model.predict(held.X) - y, trained_on.mean(dtype=np.float64) - y
+    errors = np.asarray(model.predict(held.table)) - y, trained_on.mean(dtype=np.float64) - y
     squares = [np.mean(error**2) for error in errors]
     scores = [
         ("RMSE", f"{squares[0] ** 0.5:.5g}", f"{squares[1] ** 0.5:.5g}"),

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,8 +26,17 @@ _ID_NAME = re.compile(
 
 
 class Rows(NamedTuple):
-    X: pa.Table
+    X: pa.Table  #: or on a cluster, a `LazyTable`
     y: np.ndarray
+
+    @property
+    def lazy(self) -> bool:
+        return not isinstance(self.X, pa.Table)
+
+    @property
+    def table(self) -> Any:
+        """X as an estimator takes it."""
+        return self.X.frame() if self.lazy else self.X
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.X.take(rows), self.y[rows])
@@ -128,11 +138,13 @@ def read_training(
     task: Task | None,
     ignore: list[str] | None,
     categorical: list[str] | None,
+    whole: tuple[Sheet, Callable[[pa.Table], Any]] | None = None,
 ) -> Training:
+    """If `sheet` has only the first rows, `whole` has all targets, and extends a table to all."""
     (target,) = sheet.find([target], "--target")
     unwanted = {target, *sheet.find(items(ignore, sheet.columns), "--ignore")}
     named = sheet.find(items(categorical, sheet.columns), "--categorical")
-    reader = Reader(sheet, target)
+    reader = Reader(whole[0] if whole else sheet, target)
     targets, task = _targets(reader, task, target in named)
     n_classes = len(targets.drop_null().unique()) if task == Task.classification else 0
     if n_classes > MAX_CLASSES:
@@ -141,4 +153,5 @@ def read_training(
             f"{MAX_CLASSES:,}. Check --target, or group the classes."
         )
     X, categories = _features(sheet, [n for n in sheet.columns if n not in unwanted], named)
+    X = whole[1](X) if whole else X
     return Training(with_targets(X, reader, targets), target, task, categories, n_classes)

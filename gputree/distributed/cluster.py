@@ -19,7 +19,7 @@ _FAN_IN = 4
 #: With more shards, a request goes through the scheduler once and the workers pass it on.
 _SHARED_REQUEST = 8
 #: Answers are sent inside tasks, which unlike scattered data survive the loss of a worker.
-_NO_SIZE_WARNING = {"distributed.admin.large-graph-warning-threshold": "1EB"}
+_NO_SIZE_WARNING = {"distributed.admin.large-graph-warning-threshold": "1PB"}
 
 
 class Placement(NamedTuple):

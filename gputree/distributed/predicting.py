@@ -1,14 +1,13 @@
 """Predictions as lazy Dask arrays."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gputree.distributed.partitioned import parts_of
 
-
-def _answer(model: Any, method: str, like: np.ndarray, part: Any) -> Any:
+def _answer(method: str, like: np.ndarray, part: Any, model: Any) -> Any:
     if not len(part):
         return like
     found = getattr(model, method)(part)
@@ -22,12 +21,10 @@ def lazily(model: Any, method: str, X: Any, like: np.ndarray) -> Any:
 
     model = copy.copy(model)  # A later fit must not change the answers.
     model.n_jobs = model.n_jobs or 1  # Dask already runs a task on each core.
-    parts, shared = parts_of(X), dask.delayed(model, traverse=False)
-    lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(parts)
-    blocks = [
-        dask.array.from_delayed(
-            dask.delayed(_answer)(shared, method, like, part), (length, *like.shape[1:]), meta=like
-        )
-        for part, length in zip(parts, lengths, strict=True)
-    ]
-    return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
+    task, shared = partial(_answer, method, like), dask.delayed(model, traverse=False)
+    if not hasattr(X, "chunks"):
+        return X.map_partitions(task, shared, meta=like, enforce_metadata=False)
+    axes, sizes = "ik"[: like.ndim], dict(zip("k", like.shape[1:], strict=False))
+    return dask.array.blockwise(
+        task, axes, X, "ij", shared, None, new_axes=sizes, concatenate=True, meta=like
+    )

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from gputree.files.options import Options
-from gputree.files.parsing import parse
+from gputree.files.parsing import Parsed, parse
 
 #: What is trimmed from names and cells: spaces of any width, and what fixed-width exports leave.
 PADDING = " \t\n\r\0\xa0\u200b\u202f\u3000\ufeff"
@@ -40,9 +40,9 @@ def _loose(name: str) -> str:
 
 
 class Sheet:
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: Options, parsed: Parsed | None = None) -> None:
         self.path, self.options = path, options
-        names, columns, self.delimiter = parse(path, options)
+        names, columns, self.delimiter = parsed or parse(path, options)
         self.n_rows = len(columns[0])
         if not self.n_rows:
             raise ValueError(f"{path} has a header but no rows.")

@@ -62,11 +62,12 @@ class Holding:
     def __sizeof__(self) -> int:
         return sys.getsizeof(self.lines) + sum(map(bytes_of, self.segments.values()))
 
-    def find(self, nodes: np.ndarray) -> Found:
+    def find(self, nodes: np.ndarray, among: np.ndarray | None = None) -> Found:
         first, last = self.lines["key"].searchsorted(
             [nodes["start"], nodes["start"] + nodes["size"]]
         )
         own = np.flatnonzero(last > first)
+        own = own if among is None else np.intersect1d(own, among)
         return Found(own, self.lines[first[own]])
 
     def entries(self, lines: np.ndarray) -> Targets:

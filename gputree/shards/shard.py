@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gputree.backends.records import Bins, Coded, Table, Targets
+from gputree.backends.records import Bins, Coded, Table
 from gputree.backends.work import offsets
 from gputree.grow.trainer import Problem, with_weights
 from gputree.shards.holding import Found, Holding
@@ -39,14 +39,22 @@ class Loaded:
 
     coding: str
     coded: Coded
-    entries: Any
-    origins: np.ndarray | None  #: the shard's rows that were encoded, unless all
+    rows: np.ndarray | None = None  #: of the shard that were encoded, unless all
+    columns: np.ndarray | None = None  #: likewise, sorted
+    entries: Any = None
     stamp: Any = None
     keys: Any = None  #: sorted
     starts: Any = None
 
     def rows_of(self, own: np.ndarray) -> np.ndarray:
-        return own if self.origins is None else self.origins[own]
+        return own if self.rows is None else self.rows[own]
+
+    def recolumned(self, records: np.ndarray) -> np.ndarray:
+        """Return records that name their columns as the encoded table does."""
+        records = records.copy()
+        if self.columns is not None:
+            records["column"] = self.columns.searchsorted(records["column"])
+        return records
 
     def place(self, stamp: Any, keys: np.ndarray, starts: np.ndarray) -> None:
         order = np.argsort(keys)
@@ -99,35 +107,58 @@ class Shard:
         values = self.table.values
         return values.nbytes + _CELL_BYTES * values.size + _ROW_BYTES * len(values)
 
-    def _load(self, hand: Hand, setup: Setup, kept: Loaded | None, targets: Targets) -> Loaded:
-        (values, kinds), kernels, problem = self.table, hand.kernels, setup.problem
-        targets, origins = with_weights(targets, problem.objective), None
-        if kept:
-            coded = kept.coded
-        else:
-            row, entry, _ = problem.footprint(kernels.tuning(problem.objective), values[0].nbytes)
-            whole, few = (row + entry) * len(values), values[0].nbytes + row + entry
-            # Encoding a copy of a few rows is quicker, unless the codes can serve again.
-            if not _admit(hand, self, whole) and row and few * len(targets.rows) < whole:
-                origins, values = targets.rows, values[targets.rows]
-                targets = targets._replace(rows=np.arange(len(values), dtype=np.int32))
-            coded = kernels.encode(hand.context, Table(values, kinds), setup.bins, setup.scratch)
-        entries = kernels.enter(hand.context, coded, targets, problem.objective, setup.scratch)
-        return Loaded(setup.coding, coded, entries, origins)
+    def _encode(
+        self, hand: Hand, setup: Setup, rows: np.ndarray, columns: np.ndarray | None
+    ) -> Loaded:
+        """If the codes cannot be kept, encode a copy of the cells needed, where those are few."""
+        (values, kinds), kernels, problem, bins = (
+            self.table,
+            hand.kernels,
+            setup.problem,
+            setup.bins,
+        )
+        row, entry, _ = problem.footprint(kernels.tuning(problem.objective), values[0].nbytes)
+        used = np.arange(len(kinds)) if columns is None else np.unique(columns)
+        whole, share = (row + entry) * len(values), len(used) / len(kinds)
+        few = (values[0].nbytes + row + entry) * share * len(rows) < whole
+        if _admit(hand, self, whole) or not (row and few):
+            return Loaded(
+                setup.coding, kernels.encode(hand.context, self.table, bins, setup.scratch)
+            )
+        if len(bins.edges):
+            bins = Bins(bins.edges[used], bins.divisible[used], bins.coarse[used], bins.exact)
+        table = Table(values[rows] if share == 1 else values[rows[:, None], used], kinds[used])
+        coded = kernels.encode(hand.context, table, bins, setup.scratch)
+        return Loaded(setup.coding, coded, rows, used)
 
     @contextmanager
     def opened(
-        self, hand: Hand, setup: Setup, holding: Holding, nodes: np.ndarray, found: Found
+        self,
+        hand: Hand,
+        setup: Setup,
+        holding: Holding,
+        nodes: np.ndarray,
+        found: Found,
+        columns: np.ndarray | None = None,
     ) -> Iterator[tuple[Loaded, np.ndarray]]:
-        """Put the nodes that were `found` on the device, and give their records there."""
+        """Put the nodes that were `found` on the device, and give their records there.
+
+        `columns` are those that will be read, unless all.
+        """
         with self._lock:
             loaded, lines, self.kept = self.kept, found.lines, None  # A failure leaves nothing.
             loaded = loaded if loaded and loaded.coding == setup.coding else None
             starts = loaded.starts_of(holding.stamp, lines["key"]) if loaded else None
             if loaded is None or starts is None:
-                if loaded:
-                    loaded.entries = None
-                loaded = self._load(hand, setup, loaded, holding.entries(lines))
+                objective = setup.problem.objective
+                targets = with_weights(holding.entries(lines), objective)
+                loaded = loaded or self._encode(hand, setup, targets.rows, columns)
+                if loaded.rows is not None:
+                    targets = targets._replace(rows=np.arange(len(loaded.rows), dtype=np.int32))
+                loaded.entries = None  # Frees the old ones first.
+                loaded.entries = hand.kernels.enter(
+                    hand.context, loaded.coded, targets, objective, setup.scratch
+                )
                 loaded.place(holding.stamp, lines["key"], starts := offsets(lines["size"]))
             local = nodes.take(found.own)
             local["start"], local["size"] = starts, lines["size"]

@@ -11,14 +11,14 @@ from gputree.backends.arrays import take, to_host
 from gputree.backends.keys import MAX_KEY, MIN_KEY, is_missing, read_keys
 from gputree.backends.numpy.fan_out import copies_of
 from gputree.backends.numpy.gather import sort_order
-from gputree.backends.records import Bins, Summary, Tally, Targets
+from gputree.backends.records import Summary, Tally, Targets
 from gputree.backends.work import blank_sides, offsets, ranges
 from gputree.grow.trainer import with_weights
 from gputree.shards.holding import Holding, copied, part_of, stretches
 from gputree.shards.shard import Setup, Shard
 from gputree.shards.team import Hand
 
-_NO_KEYS = np.empty(0, np.int64)
+_NO_KEYS, _ANY_COLUMN = np.empty(0, np.int64), np.zeros(1, np.int64)
 
 
 def _no_sums(setup: Setup, count: int) -> Summary:
@@ -31,9 +31,7 @@ def summarise(
 ) -> Summary:
     summary, found = _no_sums(setup, len(nodes)), holding.find(nodes)
     if len(found.own):
-        if hand.keeps == 0:  # Sums need no codes, and these would not be kept.
-            setup = setup._replace(bins=Bins.none())
-        with shard.opened(hand, setup, holding, nodes, found) as (loaded, local):
+        with shard.opened(hand, setup, holding, nodes, found, _ANY_COLUMN) as (loaded, local):
             own = hand.kernels.summarise(loaded.entries, local)
         summary.totals[found.own], summary.span[found.own] = own
     return summary
@@ -99,15 +97,15 @@ def sift(
     shard: Shard,
     holding: Holding,
 ) -> Loose | None:
-    found = holding.find(nodes)
+    found = holding.find(nodes, pairs["node"])
     index, some = _own_part(pairs, found.own)
     if not len(some):
         return None
     marks = np.unpackbits(bits[index], axis=1, count=setup.bins.edges.shape[1]).view(bool)
-    with shard.opened(hand, setup, holding, nodes, found) as (loaded, local):
+    with shard.opened(hand, setup, holding, nodes, found, some["column"]) as (loaded, local):
         some["size"] = np.minimum(some["size"], local["size"][some["node"]])
         some["start"] = offsets(some["size"])
-        places, sizes = hand.kernels.sift(loaded.entries, local, some, marks)
+        places, sizes = hand.kernels.sift(loaded.entries, local, loaded.recolumned(some), marks)
         buffers = hand.kernels.buffers(loaded.entries)
         targets = Targets._make(a if a is None else to_host(take(a, places)) for a in buffers)
     counts = np.zeros(len(pairs), np.int32)
@@ -133,14 +131,15 @@ class Tallied(NamedTuple):
 def tally(
     setup: Setup, nodes: np.ndarray, counts: np.ndarray, hand: Hand, shard: Shard, holding: Holding
 ) -> Tallied | None:
-    found = holding.find(nodes)
+    found = holding.find(nodes, counts["node"])
     index, some = _own_part(counts, found.own)
     if not len(some):
         return None
-    with shard.opened(hand, setup, holding, nodes, found) as (loaded, local):
+    with shard.opened(hand, setup, holding, nodes, found, some["column"]) as (loaded, local):
         some["size"] = np.where(some["n_levels"], some["size"], local["size"][some["node"]])
         some["start"] = offsets(some["size"])
-        return Tallied.of(hand.kernels.tally(loaded.entries, None, local, some), index)
+        lines = hand.kernels.tally(loaded.entries, None, local, loaded.recolumned(some))
+        return Tallied.of(lines, index)
 
 
 def add_tallies(one: Tallied | None, other: Tallied | None) -> Tallied | None:
@@ -200,9 +199,10 @@ def partition(
     news = Parted(blank_sides(len(nodes)), _no_sums(setup, 2 * len(nodes)))
     if not len(own := found.own):
         return holding.after(_NO_KEYS, None, _NO_KEYS, _NO_KEYS, news)
-    with shard.opened(hand, setup, holding, nodes, found) as (loaded, local):
+    cuts = cuts.take(own)
+    with shard.opened(hand, setup, holding, nodes, found, cuts["column"]) as (loaded, local):
         entries, buffers = loaded.entries, kernels.buffers(loaded.entries)
-        news.sides[own] = sides = kernels.partition(entries, local, cuts.take(own), levels)
+        news.sides[own] = sides = kernels.partition(entries, local, loaded.recolumned(cuts), levels)
         fronts = (local["start"] + len(buffers.rows) // 2) % len(buffers.rows)
         firsts, children = (nodes["start"][own] + half) % (2 * half), local.repeat(2)
         keys = np.c_[firsts, firsts + nodes["size"][own] - 1].ravel()

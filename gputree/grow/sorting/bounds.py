@@ -26,7 +26,8 @@ class Bounds:
         if not nodes["depth"][0]:
             return
         ranges, own = self._ranges[nodes["parent"]], values[:, -1]
-        middle = np.clip(np.repeat(own[::2] / 2 + own[1::2] / 2, 2), *ranges.T)
+        within = np.clip(own, *ranges.T)
+        middle = np.repeat(within[::2] / 2 + within[1::2] / 2, 2)
         rising = np.outer(self.directions[self.split_by], [-1, 1]).ravel()
         ranges[rising > 0, 0], ranges[rising < 0, 1] = middle[rising > 0], middle[rising < 0]
         if (needed := nodes["number"].max() + 1) > len(self._ranges):
