@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 
-def _answer(method: str, like: np.ndarray, part: Any, model: Any) -> Any:
+def _answer(model: Any, method: str, like: np.ndarray, part: Any) -> Any:
     if not len(part):
         return like
     found = getattr(model, method)(part)
@@ -16,15 +16,14 @@ def _answer(method: str, like: np.ndarray, part: Any, model: Any) -> Any:
 
 def lazily(model: Any, method: str, X: Any, like: np.ndarray) -> Any:
     """Return `method` of each partition, in one array. `like` is its result for no rows."""
-    import dask
     import dask.array
 
     model = copy.copy(model)  # A later fit must not change the answers.
     model.n_jobs = model.n_jobs or 1  # Dask already runs a task on each core.
-    task, shared = partial(_answer, method, like), dask.delayed(model, traverse=False)
+    task = partial(_answer, model, method, like)
     if not hasattr(X, "chunks"):
-        return X.map_partitions(task, shared, meta=like, enforce_metadata=False)
+        return X.map_partitions(task, meta=like, enforce_metadata=False)
     axes, sizes = "ik"[: like.ndim], dict(zip("k", like.shape[1:], strict=False))
     return dask.array.blockwise(
-        task, axes, X, "ij", shared, None, new_axes=sizes, concatenate=True, meta=like
+        task, axes, X, "ij", new_axes=sizes, concatenate=True, meta=like
     )
