@@ -13,6 +13,7 @@ from gputree.backends.records import (
     Coded,
     Doubts,
     Grove,
+    Loose,
     Objective,
     Routes,
     Starts,
@@ -39,7 +40,7 @@ class Tuning(NamedTuple):
     gathered_bytes: int  #: of a gathered entry, while it is sorted and scored
     group_entries: int = 1 << 18  #: a forest's trees grow together until they have this many
     code_word: int = 1  #: a row's codes are padded to a multiple of this
-    codes_move: bool = False  #: whether each entry has a copy of its row's codes
+    codes_move: bool = False  #: whether entries carry their codes; then `partition` works in place
     on_host: bool = True  #: if not, a host table is copied to the device
 
 
@@ -72,7 +73,7 @@ class Kernels(Protocol):
     def enter(
         self, context: Any, coded: Coded, targets: Targets, objective: Objective, scratch: int
     ) -> Any:
-        """Return a buffer of twice as many entries as `targets` has, whose first half they fill."""
+        """Return a buffer that starts with `targets`: twice as long, unless they carry codes."""
 
     def enlarge(self, entries: Any, capacity: int) -> Any:
         """Return the same entries in a longer buffer. Only for a table without bins."""
@@ -101,12 +102,22 @@ class Kernels(Protocol):
         """Return each node's best cut at a bin edge, and the bins that could match or beat it."""
 
     def gather(self, entries: Any, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Any:
-        """Return each pair's entries in doubt, sorted by key."""
+        """Return each pair's entries in doubt, in the back end's own form."""
 
     def scan_rows(
-        self, entries: Any, pool: Any, batch: Batch, pairs: np.ndarray, gathered: Any
+        self,
+        entries: Any,
+        pool: Any,
+        batch: Batch,
+        pairs: np.ndarray,
+        gathered: Any,
+        floors: np.ndarray,
     ) -> np.ndarray:
-        """Return each pair's best cut inside a bin."""
+        """Return each pair's best cut inside a bin.
+
+        `floors` are scores that the nodes have reached. Where a pair cannot hold its node's best
+        cut, any lower one will do.
+        """
 
     def scan_small(self, entries: Any, batch: Batch) -> np.ndarray:
         """Return each node's best cut, found without histograms."""
@@ -125,7 +136,10 @@ class Kernels(Protocol):
     def partition(
         self, entries: Any, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
     ) -> np.ndarray:
-        """Move each node's entries to the buffer's other half, left child first. Return SIDES."""
+        """Regroup each node's entries, left child first, and return SIDES.
+
+        They go to the buffer's other half, unless they carry their codes.
+        """
 
     def fan_out(
         self,
@@ -157,8 +171,8 @@ class Kernels(Protocol):
 
     def sift(
         self, entries: Any, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the places of the entries whose codes are marked, by pair, and their numbers.
+    ) -> tuple[np.ndarray, Loose]:
+        """Return how many entries of each pair have marked codes, and those entries by pair.
 
         `marks` is [n_pairs, n_codes] bool. The pairs' sizes need only be upper bounds.
         """
@@ -173,7 +187,7 @@ class HostKernels(Kernels, Protocol):
         pool: Any,
         batch: Batch,
         pairs: np.ndarray,
-        keys: np.ndarray,
-        targets: Targets,
+        found: Loose,
+        floors: np.ndarray,
     ) -> np.ndarray:
         """As `scan_rows`, for entries that are in no buffer: by pair, but not yet sorted."""

@@ -150,6 +150,7 @@ class Coded(NamedTuple):
     table: "Table"
     bins: "Bins"
     codes: Any  #: in the back end's own form
+    again: bool = True  #: if not, the next entries may take the codes for their own
 
 
 class Table(NamedTuple):
@@ -165,6 +166,21 @@ class Targets(NamedTuple):
     rows: Array  #: [n] int32
     values: Array  #: [n] int32 classes, or float64
     weights: Array | None  #: [n] float64, within (0, 1]
+
+
+class Loose(NamedTuple):
+    """Entries in doubt that have left their buffer, on the host."""
+
+    keys: np.ndarray
+    codes: np.ndarray  #: uint8
+    targets: Targets  #: without rows
+
+    @classmethod
+    def of(
+        cls, keys: np.ndarray, codes: np.ndarray, buffer: Targets, places: np.ndarray
+    ) -> "Loose":
+        weights = None if buffer.weights is None else buffer.weights[places]
+        return cls(keys, codes, Targets(None, buffer.values[places], weights))
 
 
 class Bins(NamedTuple):

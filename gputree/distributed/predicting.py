@@ -24,6 +24,4 @@ def lazily(model: Any, method: str, X: Any, like: np.ndarray) -> Any:
     if not hasattr(X, "chunks"):
         return X.map_partitions(task, meta=like, enforce_metadata=False)
     axes, sizes = "ik"[: like.ndim], dict(zip("k", like.shape[1:], strict=False))
-    return dask.array.blockwise(
-        task, axes, X, "ij", new_axes=sizes, concatenate=True, meta=like
-    )
+    return dask.array.blockwise(task, axes, X, "ij", new_axes=sizes, concatenate=True, meta=like)

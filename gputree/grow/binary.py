@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gputree.backends.keys import is_missing
 from gputree.backends.records import Batch, best_cuts, no_cuts
 from gputree.backends.work import listed_columns
 from gputree.grow import refining, subsets
@@ -125,10 +124,10 @@ class Binary:
             saw_missing, cuts["missing_left"] > 0, sides["n_left"] > sides["n_right"]
         )
         listed = left != missing_left[owners]  # Every other level goes as missing values do.
-        fronts = (nodes["start"] + work.capacity // 2) % work.capacity
+        fronts = (nodes["start"] + work.capacity // 2 * (not work.plan.in_place)) % work.capacity
         low, high = refining.neighbours(work.bins, cuts, reads, sides)
         if self.random:  # The threshold is the value drawn, unless only missing values go right.
-            drawn = ~is_missing(high, work.kinds[cuts["column"]])
+            drawn = sides["n_right"] > sides["n_missing"] * (1 - cuts["missing_left"])
             low, high = np.where(drawn, cuts["key"], low), np.where(drawn, cuts["key"] + 1, high)
         return Division(
             low,

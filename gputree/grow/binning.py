@@ -52,6 +52,25 @@ def _landmarks(
     return to_host(flat[at]), to_host(flat[following]), to_host(crowded)[:, 0]
 
 
+def _landmarks_on_host(
+    sample: np.ndarray, may_miss: np.ndarray, n_edges: int, copies: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `_landmarks`, a column at a time: that stays in the cache, and needs no ranks."""
+    marks, following = np.empty((2, len(sample), n_edges), np.int64)
+    crowded, steps = np.empty(len(sample), bool), np.arange(n_edges)
+    for column, own in enumerate(sample):
+        own.sort()
+        own = own[: max(own.searchsorted(keys.MISSING_KEY), 1)] if may_miss[column] else own
+        changes = own[1:] != own[:-1]
+        crowded[column] = (np.count_nonzero(changes) + 1) * copies > n_edges + 1
+        if crowded[column]:
+            marks[column] = own[np.maximum((steps + 1) * len(own) // (n_edges + 1) - 1, 0)]
+        else:
+            marks[column] = np.append(own[:-1][changes], own[-1]).take(steps // copies, mode="clip")
+        following[column] = own.take(own.searchsorted(marks[column], "right"), mode="clip")
+    return marks, following, crowded
+
+
 def _exact_edges(marks: np.ndarray) -> np.ndarray:
     """Give a value that is marked twice a bin to itself, which never needs refining."""
     repeated = np.zeros(marks.shape, bool)
@@ -87,7 +106,8 @@ def choose_bins(
     rows = _sample(rows, min(EXACT_SAMPLE, scratch // _BYTES_PER_CELL) if exact else BINNED_SAMPLE)
     for span in slices(n_cols, scratch // (_BYTES_PER_CELL * (len(rows) + 4 * n_bins))):
         kinds, sample = all_kinds[span], keys_of(rows, span)
-        marks, following, crowded = _landmarks(sample, keys.may_miss(kinds), n_bins - 1, 1 + exact)
+        pick = _landmarks_on_host if isinstance(sample, np.ndarray) else _landmarks
+        marks, following, crowded = pick(sample, keys.may_miss(kinds), n_bins - 1, 1 + exact)
         if exact:
             edges[span, 1:-1] = _exact_edges(marks)
         else:

@@ -29,6 +29,7 @@ class Plan:
     n_bins: int
     n_slots: int  #: histograms held at once
     small_node: int
+    in_place: bool  #: whether children lie where their parent did, or in the buffer's other half
     batch_nodes: int  #: nodes searched at once
     gathered: int  #: entries sorted at once, unless one column of one node has more
     lines: int  #: lines tallied at once, with the same exception
@@ -52,9 +53,8 @@ def footprint(
     codes = -(-n_cols // tuning.code_word) * tuning.code_word * coded
     targets = (4 if objective.n_classes else 8) * max(len(settings.output_classes), 1)
     answer = 4 + targets + 8 * objective.weighted
-    return Footprint(
-        codes + copied * (not tuning.on_host), 2 * (answer + codes * tuning.codes_move), answer
-    )
+    entry = answer + codes if codes and tuning.codes_move else 2 * answer
+    return Footprint(codes + copied * (not tuning.on_host), entry, answer)
 
 
 def _unit_bytes(
@@ -99,17 +99,17 @@ def plan_memory(
         limit //= n_workers
     limit = max(limit, least_memory(objective, n_cols, settings, sorts))
     n_bins = max_bins or min(MAX_BINS, limit // (6 * code_bytes) - 1)
-    n_bins = _LEAST_BINS if settings.random_cuts else n_bins  # Codes only mark missing values.
     n_slots = limit // (2 * code_bytes * (n_bins + 1)) - 2
     return Plan(
         n_bins=n_bins,
         n_slots=n_slots,
         small_node=tuning.small_node,
+        in_place=tuning.codes_move,
         batch_nodes=limit // (6 * node_bytes),
         gathered=limit // (6 * tuning.gathered_bytes),
         lines=limit // (2 if multiway else 6) // (16 * objective.n_stats + tuning.gathered_bytes),
         group_entries=min(
-            tuning.group_entries, limit // (_GROUP_BYTES + 2 * n_cols * tuning.codes_move)
+            tuning.group_entries, limit // (_GROUP_BYTES + n_cols * tuning.codes_move)
         ),
         scratch=limit // 6,
     )

@@ -17,12 +17,13 @@ def best_thresholds(work: Workspace, batch: Batch) -> np.ndarray:
     owners, columns = np.nonzero(doubts.sizes)
     pairs = np.empty(len(owners), PAIR)
     pairs["node"], pairs["column"], pairs["size"] = owners, columns, doubts.sizes[owners, columns]
-    found = [cuts]
+    found, floors = [cuts], cuts["score"].copy()
     for span in spans(pairs["size"], work.plan.gathered):
         some = pairs[span]
         some["start"] = offsets(some["size"])
         gathered = kernels.gather(entries, batch, doubts, some)
-        found.append(kernels.scan_rows(entries, pool, batch, some, gathered))
+        found.append(kernels.scan_rows(entries, pool, batch, some, gathered, floors))
+        np.maximum.at(floors, some["node"], found[-1]["score"])
     owners = np.concatenate([np.arange(len(cuts)), owners])
     return best_cuts(np.concatenate(found), owners, len(cuts))
 

@@ -149,7 +149,7 @@ class Trainer:
         """Return the entries of `parts`, end to end. The codes are kept if needed `again`."""
         coded, objective, plan = self.encode(binned), self.objective, self.plan
         if not again:
-            del self._coded[binned]
+            coded = self._coded.pop(binned)._replace(again=False)
         targets = with_weights(joined(parts), objective)
         entries = self.kernels.enter(self.context, coded, targets, objective, plan.scratch)
         table, capacity = (coded.bins, coded.table.kinds, self.n_levels), 2 * len(targets.rows)

@@ -17,6 +17,7 @@ from gputree.backends.records import (
     CUT,
     Batch,
     Doubts,
+    Loose,
     Summary,
     Table,
     Tally,
@@ -26,7 +27,6 @@ from gputree.backends.records import (
 from gputree.backends.work import interleaved, offsets, ranges
 from gputree.grow.trainer import with_weights
 from gputree.shards import stages
-from gputree.shards.holding import part_of
 from gputree.shards.shard import Setup
 from gputree.shards.team import Handle, Team
 
@@ -97,21 +97,31 @@ class ShardedKernels:
     def scan_bins(self, entries: None, pool: Any, batch: Batch) -> tuple[np.ndarray, Doubts]:
         return self.host.scan_bins(self._none, pool, batch)
 
-    def gather(
-        self, entries: None, batch: Batch, doubts: Doubts, pairs: np.ndarray
-    ) -> tuple[np.ndarray, Targets]:
+    def gather(self, entries: None, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Loose:
         bits = np.packbits(doubts.marks[pairs["node"], pairs["column"]], axis=1)
         found = self._ask(stages.sift, self.setup, batch.nodes, pairs, bits)
-        counts, keys, parts = zip(*filter(None, found), strict=True)
+        counts, *fields = zip(*filter(None, found), strict=True)
         order = ranges(*interleaved(np.array(counts, np.int64)))
-        fields = zip(*parts, strict=True)
-        targets = Targets._make(None if own[0] is None else np.concatenate(own) for own in fields)
-        return np.concatenate(keys)[order], part_of(targets, order)
+        keys, codes, values, *weights = (
+            np.concatenate(own).take(order) for own in fields if own[0] is not None
+        )
+        values = values.astype(np.int32) if self.objective.n_classes else values
+        return Loose(
+            keys.astype(np.int64, copy=False),
+            codes,
+            Targets(None, values, weights[0] if weights else None),
+        )
 
     def scan_rows(
-        self, entries: None, pool: Any, batch: Batch, pairs: np.ndarray, gathered: Any
+        self,
+        entries: None,
+        pool: Any,
+        batch: Batch,
+        pairs: np.ndarray,
+        found: Loose,
+        floors: np.ndarray,
     ) -> np.ndarray:
-        return self.host.scan_loose(self._none, pool, batch, pairs, *gathered)
+        return self.host.scan_loose(self._none, pool, batch, pairs, found, floors)
 
     def scan_random(self, entries: None, batch: Batch) -> np.ndarray:
         """One round finds each column's range, and another counts the sides of the cut drawn."""

@@ -72,20 +72,20 @@ def add_histograms(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarr
     return one if other is None else other if one is None else one + other
 
 
-class Loose(NamedTuple):
-    """Entries in doubt, by pair."""
-
-    counts: np.ndarray
-    keys: np.ndarray
-    targets: Targets  #: without rows
-
-
 def _own_part(requests: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return which requests name one of the nodes `own`, and copies that name its place there."""
     index = np.flatnonzero(np.isin(requests["node"], own))
     some = requests.take(index)
     some["node"] = own.searchsorted(some["node"])
     return index, some
+
+
+def _narrowed(values: np.ndarray | None) -> np.ndarray | None:
+    """Return integers in the type that sends the fewest bytes."""
+    if values is None or values.dtype.kind != "i":
+        return values
+    largest = max(-int(values.min(initial=0)), int(values.max(initial=0)))
+    return values.astype(np.min_scalar_type(-min(largest + 1, 2**63)), copy=False)
 
 
 def sift(
@@ -96,7 +96,8 @@ def sift(
     hand: Hand,
     shard: Shard,
     holding: Holding,
-) -> Loose | None:
+) -> tuple[Any, ...] | None:
+    """Return each pair's number of entries in doubt, and their keys, codes, targets and weights."""
     found = holding.find(nodes, pairs["node"])
     index, some = _own_part(pairs, found.own)
     if not len(some):
@@ -105,13 +106,10 @@ def sift(
     with shard.opened(hand, setup, holding, nodes, found, some["column"]) as (loaded, local):
         some["size"] = np.minimum(some["size"], local["size"][some["node"]])
         some["start"] = offsets(some["size"])
-        places, sizes = hand.kernels.sift(loaded.entries, local, loaded.recolumned(some), marks)
-        buffers = hand.kernels.buffers(loaded.entries)
-        targets = Targets._make(a if a is None else to_host(take(a, places)) for a in buffers)
+        sizes, loose = hand.kernels.sift(loaded.entries, local, loaded.recolumned(some), marks)
     counts = np.zeros(len(pairs), np.int32)
     counts[index] = sizes
-    keys = read_keys(shard.table, loaded.rows_of(targets.rows), np.repeat(some["column"], sizes))
-    return Loose(counts, keys, targets._replace(rows=None))
+    return counts, *map(_narrowed, (loose.keys, loose.codes, *loose.targets[1:]))
 
 
 class Tallied(NamedTuple):
@@ -203,7 +201,8 @@ def partition(
     with shard.opened(hand, setup, holding, nodes, found, cuts["column"]) as (loaded, local):
         entries, buffers = loaded.entries, kernels.buffers(loaded.entries)
         news.sides[own] = sides = kernels.partition(entries, local, loaded.recolumned(cuts), levels)
-        fronts = (local["start"] + len(buffers.rows) // 2) % len(buffers.rows)
+        shift = 0 if kernels.tuning(setup.problem.objective).codes_move else len(buffers.rows) // 2
+        fronts = (local["start"] + shift) % len(buffers.rows)
         firsts, children = (nodes["start"][own] + half) % (2 * half), local.repeat(2)
         keys = np.c_[firsts, firsts + nodes["size"][own] - 1].ravel()
         children["start"] = np.c_[fronts, fronts + sides["n_left"]].ravel()

@@ -96,7 +96,7 @@ class ShardedTrainer(Trainer):
         self.kernels, self.context = kernels, context
         self.team, self.room, self.scorer = team, room, scorer
         most = min(room.n_entries * team.n_hands, self.plan.group_entries * team.n_hands)
-        self.plan = replace(self.plan, small_node=1, group_entries=most)
+        self.plan = replace(self.plan, small_node=1, in_place=False, group_entries=most)
         self._name, self._whole = uuid.uuid4().hex, None
 
     def keys_of(self, rows: Array, columns: slice) -> Array:

@@ -7,7 +7,7 @@ from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.gather import PIECE_SIZE
 from gputree.backends.cuda.launch import block_size, i32, kernel
 from gputree.backends.cuda.transfer import send
-from gputree.backends.records import MAX_BINS, Array, Targets
+from gputree.backends.records import MAX_BINS, Array, Loose, Targets
 from gputree.backends.work import pair_pieces, ranges
 
 
@@ -22,7 +22,7 @@ def histograms(entries: Entries, pool: Array) -> np.ndarray:
 
 def sift(
     entries: Entries, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, Loose]:
     bits = np.zeros((len(nodes), len(entries.bins.edges), (MAX_BINS + 1) // 8), np.uint8)
     packed = np.packbits(marks, axis=1, bitorder="little")
     bits[pairs["node"], pairs["column"], : packed.shape[1]] = packed
@@ -36,4 +36,8 @@ def sift(
         (*entries.table.raw, *entries.coded, *lists, entries.shape[0], i32(0), cursors, *results),
     )
     counts = cursors.get().astype(np.int64)
-    return results[0][send(ranges(pairs["start"], counts))].get(), counts
+    places, keys = (own[send(ranges(pairs["start"], counts))] for own in results[:2])
+    table, columns = entries.table.codes, send(np.repeat(pairs["column"], counts))
+    codes = table.ravel()[entries.rows[places].astype(np.int64) * table.shape[1] + columns]
+    targets = (own if own is None else own[places].get() for own in buffers(entries)[1:])
+    return counts, Loose(keys.get(), codes.get(), Targets(None, *targets))

@@ -15,7 +15,12 @@ _WANTED_BLOCKS, _MOST_WAYS, _LEAST_SHARE = 1024, 32, 128
 
 
 def scan_rows(
-    entries: Entries, pool: Array, batch: Batch, pairs: np.ndarray, gathered: Gathered
+    entries: Entries,
+    pool: Array,
+    batch: Batch,
+    pairs: np.ndarray,
+    gathered: Gathered,
+    floors: np.ndarray,
 ) -> np.ndarray:
     longest, marks = int(pairs["size"].max()), gathered.marks
     ways = max(min(_WANTED_BLOCKS // len(pairs), _MOST_WAYS, longest // _LEAST_SHARE), 1)

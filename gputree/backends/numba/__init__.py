@@ -8,6 +8,7 @@ from gputree.backends.numba.gather import gather
 from gputree.backends.numba.histogram import histogram, new_pool
 from gputree.backends.numba.partition import partition
 from gputree.backends.numba.predict import predict
+from gputree.backends.numba.sampling import sample_keys
 from gputree.backends.numba.scan_bins import scan_bins
 from gputree.backends.numba.scan_levels import scan_levels
 from gputree.backends.numba.scan_random import scan_random
@@ -18,7 +19,6 @@ from gputree.backends.numba.tally import tally
 from gputree.backends.numba.threads import activate
 from gputree.backends.numba.vote import vote
 from gputree.backends.numpy import free_memory
-from gputree.backends.numpy.encode import sample_keys
 from gputree.backends.protocol import Tuning
 from gputree.backends.records import Objective
 

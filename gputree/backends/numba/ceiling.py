@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.numba.compiling import inline
-from gputree.backends.numba.entries import Data, is_counted, is_regression, n_terms
+from gputree.backends.numba.entries import Data, has_two_classes, is_counted, is_regression, n_terms
 from gputree.backends.numba.score import Left, log2, term_of
 from gputree.backends.records import ENTROPY, NO_CUT, WEIGHT_UNIT
 
@@ -18,6 +18,50 @@ def _squared(part: int, total: int, left: int, weight: int) -> float:
     right = float(weight - left)
     deviation = part * right - (total - part) * float(left)
     return deviation * deviation / max(left * right, 1.0)
+
+
+@inline
+def has_one_term(data: Data) -> bool:
+    """Whether a cut's first term and its weight decide its score."""
+    return has_two_classes(data) or is_regression(data)
+
+
+@inline
+def gauge_of(data: Data, node: Any, totals: np.ndarray) -> float:
+    """With one term, a score is at most this times `_squared`. Entropy's is chi-squared."""
+    if data.criterion != ENTROPY:
+        return node.factor * n_terms(data)
+    unit = 1.0 if is_counted(data) else WEIGHT_UNIT
+    return node.factor * _LOG2_E * unit * node.weight / (float(totals[0]) * float(totals[1]))
+
+
+@inline
+def may_score(
+    data: Data, node: Any, gauge: float, part: int, total: int, left: int, floor: int
+) -> bool:
+    """Say, without a division, whether a cut could score `floor`. No is always right."""
+    if not has_one_term(data):
+        return True
+    right = float(node.weight - left)
+    deviation = part * right - (total - part) * float(left)
+    return deviation * deviation * gauge > (floor - node.slack) * (left * right)
+
+
+@inline
+def may_reach(
+    data: Data, node: Any, totals: np.ndarray, gauge: float, before: Left, after: Left, floor: int
+) -> bool:
+    """As `may_score`, for all cuts within a range."""
+    if not has_two_classes(data):
+        return True
+    start, end, low, high = term_of(before, 0), term_of(after, 0), before.weight, after.weight
+    return (
+        may_score(data, node, gauge, start, totals[0], low, floor)
+        | may_score(data, node, gauge, start, totals[0], high - (end - start), floor)
+        | may_score(data, node, gauge, end, totals[0], low + (end - start), floor)
+        | may_score(data, node, gauge, end, totals[0], high, floor)
+        | (floor <= node.slack)
+    )
 
 
 @inline

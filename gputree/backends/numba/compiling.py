@@ -90,7 +90,7 @@ def _atomic(operation: str) -> Any:
     return update
 
 
-atomic_add, atomic_min, atomic_max = map(_atomic, ("add", "min", "max"))
+atomic_add, atomic_max = map(_atomic, ("add", "max"))
 
 
 @intrinsic
@@ -112,15 +112,37 @@ def add_vector(_: Any, array: Any, index: Any, values: Any) -> Any:
 
 
 @intrinsic
-def copy_words(_: Any, array: Any, target: Any, source: Any) -> Any:
-    """Copy 16 bytes within an array, between flat indices."""
+def swap_words(_: Any, array: Any, one: Any, other: Any) -> Any:
+    """Swap 16 bytes within an array, between flat indices."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = ir.VectorType(ir.IntType(64), 2).as_pointer()
-        to, start = (
+        places = [
             builder.bitcast(_element(context, builder, signature, (args[0], index)), pointer)
             for index in args[1:]
-        )
-        builder.store(builder.load(start, align=1), to, align=1)
+        ]
+        words = [builder.load(place, align=1) for place in places]
+        for word, place in zip(words, reversed(places), strict=True):
+            builder.store(word, place, align=1)
 
     return types.none(array, types.int64, types.int64), generate
+
+
+#: Elements that `count_below` takes.
+LANES = 16
+
+
+@intrinsic
+def count_below(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Count the integers below `value` among neighbouring elements, from a flat index on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, lanes = (ir.VectorType(own, LANES) for own in (args[2].type, ir.IntType(32)))
+        place = builder.bitcast(_element(context, builder, signature, args), vector.as_pointer())
+        single = builder.insert_element(vector(ir.Undefined), args[2], ir.IntType(32)(0))
+        spread = builder.shuffle_vector(single, single, lanes([0] * LANES))
+        below = builder.icmp_signed("<", builder.load(place, align=4), spread)
+        bits = builder.bitcast(below, ir.IntType(LANES))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(array, types.int64, array.dtype), generate

@@ -22,10 +22,10 @@ TILE = 512
 class Data(NamedTuple):
     """What kernels read. Kernels are compiled once for each combination of its types."""
 
-    codes: np.ndarray  #: [2 * n_entries * stride] uint8
-    rows: np.ndarray  #: [2 * n_entries] int32
-    targets: np.ndarray  #: [2 * n_entries] int32 or float64
-    weights: np.ndarray  #: [2 * n_entries] float64, or empty
+    codes: np.ndarray  #: [n_entries * stride] uint8
+    rows: np.ndarray  #: [capacity] int32
+    targets: np.ndarray  #: [capacity] int32 or float64
+    weights: np.ndarray  #: [capacity] float64, or empty
     stride: int
     raw: Raw
     edges: np.ndarray
@@ -60,16 +60,16 @@ def enter(
     context: Threads, coded: Coded, targets: Targets, objective: Objective, scratch: int
 ) -> Entries:
     n, stride = len(targets.rows), coded.codes.shape[1]
-    codes = aligned(2 * n * stride, np.uint8)
-    records = codes.reshape(2 * n, stride)
+    rows, records = targets.rows, coded.codes
 
     def copy(part: slice) -> None:
-        coded.codes.take(targets.rows[part], axis=0, out=records[part], mode="clip")
+        coded.codes.take(rows[part], axis=0, out=records[part], mode="clip")
 
-    if stride:
+    if stride and (coded.again or n != len(records) or (rows[1:] <= rows[:-1]).any()):
+        records = aligned(n * stride, np.uint8).reshape(n, stride)
         context.over_range(copy, n, stride / 4)
     data = Data(
-        codes=codes,
+        codes=records.reshape(-1),
         rows=targets.rows,
         targets=targets.values,
         weights=np.empty(0) if targets.weights is None else targets.weights,
@@ -84,7 +84,7 @@ def enter(
         layout=_layout_of(objective),
     )
     entries = Entries(data, coded.table, coded.bins, objective, context, scratch // context.count)
-    return enlarge(entries, 2 * n)
+    return enlarge(entries, n if stride else 2 * n)
 
 
 def enlarge(entries: Entries, capacity: int) -> Entries:

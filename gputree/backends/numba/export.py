@@ -3,10 +3,9 @@
 import numpy as np
 
 from gputree.backends.numba.entries import Entries
-from gputree.backends.numba.gather import Gathered, collect, sort_pairs
+from gputree.backends.numba.gather import Gathered, collect
 from gputree.backends.numba.scan_rows import scan_rows
-from gputree.backends.records import Batch, Targets
-from gputree.backends.work import ranges
+from gputree.backends.records import Batch, Loose, Targets
 
 
 def buffers(entries: Entries) -> Targets:
@@ -20,10 +19,14 @@ def histograms(entries: Entries, pool: np.ndarray) -> np.ndarray:
 
 def sift(
     entries: Entries, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, Loose]:
     found, ends = collect(entries, nodes, pairs, marks.view(np.uint8))
     counts = ends - pairs["start"]
-    return found[ranges(pairs["start"], counts)], counts
+    filled = np.repeat(
+        np.tile([True, False], len(pairs)), np.c_[counts, pairs["size"] - counts].ravel()
+    )
+    places, keys, codes = (own[filled] for own in found)
+    return counts, Loose.of(keys, codes.astype(np.uint8), buffers(entries), places)
 
 
 def scan_loose(
@@ -31,10 +34,11 @@ def scan_loose(
     pool: np.ndarray,
     batch: Batch,
     pairs: np.ndarray,
-    keys: np.ndarray,
-    targets: Targets,
+    found: Loose,
+    floors: np.ndarray,
 ) -> np.ndarray:
+    keys, codes, targets = found
     weights = np.empty(0) if targets.weights is None else targets.weights
     loose = entries._replace(data=entries.data._replace(targets=targets.values, weights=weights))
-    gathered = Gathered(np.arange(len(keys), dtype=np.uint32), keys)
-    return scan_rows(loose, pool, batch, pairs, sort_pairs(loose, pairs, gathered, False))
+    gathered = Gathered(np.arange(len(keys), dtype=np.uint32), keys, codes.astype(np.uint16))
+    return scan_rows(loose, pool, batch, pairs, gathered, floors)

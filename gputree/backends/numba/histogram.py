@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.numba.compiling import at, atomic_add, inline, kernel
-from gputree.backends.numba.entries import PIECE_SIZE, Data, Entries, add, addend, aligned, n_stats
+from gputree.backends.numba.entries import (
+    PIECE_SIZE,
+    Data,
+    Entries,
+    add,
+    addend,
+    aligned,
+    has_two_classes,
+    has_two_counts,
+    is_regression,
+    n_stats,
+)
 from gputree.backends.work import cut_pieces
 
 #: Columns are counted in groups whose histograms fit this many bytes, within the second cache.
@@ -36,12 +47,17 @@ def _accumulate(data: Data, sums: np.ndarray) -> None:
     stats = n_stats(data)
     width = data.edges.shape[1] * stats
     for first in range(0, len(sums), width):
-        if stats <= 4:
-            for stat in range(stats):
-                running = 0
-                for code in range(data.edges.shape[1]):
-                    running += sums[at(first + code * stats + stat)]
-                    sums[at(first + code * stats + stat)] = running
+        if has_two_counts(data):
+            one, other = 0, 0
+            for start in range(first, first + width, 2):
+                one, other = one + sums[at(start)], other + sums[at(start + 1)]
+                sums[at(start)], sums[at(start + 1)] = one, other
+        elif has_two_classes(data) or is_regression(data):
+            a, b, c, d = 0, 0, 0, 0
+            for start in range(first, first + width, 4):
+                own = sums[start : start + 4]
+                a, b, c, d = a + own[0], b + own[1], c + own[2], d + own[3]
+                own[0], own[1], own[2], own[3] = a, b, c, d
         else:
             for start in range(first + stats, first + width, stats):
                 here, before = sums[start : start + stats], sums[start - stats : start]

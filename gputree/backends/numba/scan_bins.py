@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.numba.ceiling import ceiling
+from gputree.backends.numba.ceiling import ceiling, gauge_of, may_reach, may_score
 from gputree.backends.numba.compiling import inline, kernel, signed
 from gputree.backends.numba.entries import Data, Entries, n_stats, n_terms, rows_and_weight
-from gputree.backends.numba.score import Left, offer, score
+from gputree.backends.numba.score import Left, offer, score, term_of
 from gputree.backends.records import Batch, Doubts, no_cuts
 
 #: Bins are first bounded in groups of this many, which rules most of them out together.
@@ -38,7 +38,7 @@ def _best_edge(
 ) -> int:
     """Find the best edge. List the groups that could hold it in `groups`, and count them."""
     n_cols, n_codes = data.edges.shape
-    floor, count = 0, 0
+    floor, count, gauge = 0, 0, gauge_of(data, node, totals)
     for column in range(n_cols):
         if not allowed[column]:
             continue
@@ -46,7 +46,9 @@ def _best_edge(
             before = left_of(data, sums, column, 0, side)
             for start in range(0, n_codes - 1, GROUP):
                 after = left_of(data, sums, column, min(start + GROUP, n_codes - 1), side)
-                if after.rows > before.rows:
+                if after.rows > before.rows and may_reach(
+                    data, node, totals, gauge, before, after, floor
+                ):
                     bound = ceiling(data, node, totals, before, after, floor)
                     if bound >= floor:
                         floor = max(floor, score(data, node, totals, n_terms(data), after))
@@ -65,8 +67,12 @@ def _best_edge(
             rows = left_of(data, sums, column, signed(group.start), side).rows
             for code in range(group.start + 1, min(group.start + GROUP + 1, n_codes)):
                 left = left_of(data, sums, column, code, side)
-                found = score(data, node, totals, n_terms(data), left)
-                if found >= cut.score and left.rows > rows:
+                part, least = term_of(left, 0), max(floor, cut.score)
+                if (
+                    may_score(data, node, gauge, part, totals[0], left.weight, least)
+                    and left.rows > rows
+                ):
+                    found = score(data, node, totals, n_terms(data), left)
                     offer(cut, found, column, data.edges[column, code], side, code)
                 rows = left.rows
     rows = left_of(data, sums, cut.column, cut.first, 1).rows
@@ -84,6 +90,7 @@ def _scan_bins(
     for index, node in enumerate(batch.nodes):
         sums, totals, cut = pool[node.slot], batch.totals[index], cuts[index]
         count = _best_edge(data, node, totals, batch.allowed[index], sums, cut, groups)
+        floor, gauge = max(cut.score, 0), gauge_of(data, node, totals)
         for group in groups[: count if data.exact else 0]:
             if group.bound < cut.score:
                 continue
@@ -93,9 +100,11 @@ def _scan_bins(
             for code in range(group.start + 1, min(group.start + GROUP + 1, len(marks))):
                 after = left_of(data, sums, column, code, side)
                 rows = after.rows - before.rows
-                divisible = rows > 1 and data.divisible[column, code]
-                if divisible and ceiling(data, node, totals, before, after, cut.score) >= max(
-                    cut.score, 0
+                if (
+                    may_reach(data, node, totals, gauge, before, after, floor)
+                    and rows > 1
+                    and data.divisible[column, code]
+                    and ceiling(data, node, totals, before, after, floor) >= floor
                 ):
                     if not doubts.sizes[index, column]:
                         marks.fill(0)

@@ -9,7 +9,8 @@ from gputree.backends.numba.entries import (
     Entries,
     add,
     addend,
-    has_two_counts,
+    has_two_classes,
+    is_counted,
     is_regression,
 )
 from gputree.backends.records import Summary
@@ -26,20 +27,25 @@ def _summarise(
     spans: np.ndarray,
 ) -> None:
     for index, piece in enumerate(pieces):
-        node, low, high, ones = nodes[piece.node], np.inf, -np.inf, 0
+        node, low, high, ones, weight = nodes[piece.node], np.inf, -np.inf, 0, 0
         sums.fill(0)
         for entry in range(piece.start, piece.start + piece.size):
             target = data.targets[at(entry)]
-            if has_two_counts(data):
-                ones += int(target)
+            if has_two_classes(data):  # In registers, and so in vector instructions.
+                term, amount, _, _ = addend(data, node, entry)
+                ones, weight = ones + (amount & -term), weight + amount
             else:
                 add(data, sums, 0, addend(data, node, entry))
             if is_regression(data):
                 low, high = min(low, target), max(high, target)
-        if has_two_counts(data):
-            sums[0], sums[1] = piece.size - ones, ones
+        if has_two_classes(data):
+            sums[0], sums[1] = weight - ones, ones
+            if not is_counted(data):
+                sums[2], sums[3] = weight, piece.size
         for stat, amount in enumerate(sums):
-            if amount:
+            if piece.size == node.size:
+                totals[piece.node, stat] = amount
+            elif amount:
                 atomic_add(totals, piece.node * len(sums) + stat, amount)
         spans[index, 0], spans[index, 1] = low, high
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gputree.backends.keys import find
+from gputree.backends.keys import read_keys
 from gputree.backends.numpy.entries import Entries
 from gputree.backends.numpy.gather import Gathered, collect, sort_order
 from gputree.backends.numpy.scan_rows import scan_rows
-from gputree.backends.records import Batch, Targets
+from gputree.backends.records import Batch, Loose, Targets
 
 
 def buffers(entries: Entries) -> Targets:
@@ -19,9 +19,13 @@ def histograms(entries: Entries, pool: np.ndarray) -> np.ndarray:
 
 def sift(
     entries: Entries, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, Loose]:
     places, groups = collect(entries, nodes, pairs, marks)
-    return places[np.argsort(groups, kind="stable")], np.bincount(groups, minlength=len(pairs))
+    order = np.argsort(groups, kind="stable")
+    places, columns = places[order], pairs["column"][groups[order]]
+    rows = entries.rows[places]
+    found = read_keys(entries.table, rows, columns), entries.codes[columns, rows]
+    return np.bincount(groups, minlength=len(pairs)), Loose.of(*found, buffers(entries), places)
 
 
 def scan_loose(
@@ -29,13 +33,11 @@ def scan_loose(
     pool: np.ndarray,
     batch: Batch,
     pairs: np.ndarray,
-    keys: np.ndarray,
-    targets: Targets,
+    found: Loose,
+    floors: np.ndarray,
 ) -> np.ndarray:
-    edges, groups = entries.bins.edges, np.repeat(np.arange(len(pairs)), pairs["size"])
-    n_cols, n_codes = edges.shape
-    firsts = pairs["column"][groups] * n_codes
-    codes = find(edges.ravel(), firsts + 1, np.full(len(keys), n_codes - 1), keys) - firsts
+    keys, codes, targets = found
+    groups, n_cols = np.repeat(np.arange(len(pairs)), pairs["size"]), len(entries.bins.edges)
     loose = entries._replace(
         codes=np.broadcast_to(codes, (n_cols, len(keys))),
         rows=np.arange(len(keys)),
@@ -43,4 +45,4 @@ def scan_loose(
         weights=targets.weights,
     )
     order = sort_order(groups, keys)
-    return scan_rows(loose, pool, batch, pairs, Gathered(order, keys[order]))
+    return scan_rows(loose, pool, batch, pairs, Gathered(order, keys[order]), floors)

@@ -89,7 +89,12 @@ def best_in_runs(
 
 
 def scan_rows(
-    entries: Entries, pool: np.ndarray, batch: Batch, pairs: np.ndarray, gathered: Gathered
+    entries: Entries,
+    pool: np.ndarray,
+    batch: Batch,
+    pairs: np.ndarray,
+    gathered: Gathered,
+    floors: np.ndarray,
 ) -> np.ndarray:
     objective, rows, keys = entries.objective, entries.rows[gathered.places], gathered.keys
     pair_of = np.repeat(np.arange(len(pairs)), pairs["size"])
