@@ -62,6 +62,11 @@ def read_keys(table: Table, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
     return np.where(kinds == F64, to_keys(values.view(np.float64)), integers)
 
 
+def round_edges(edges: np.ndarray) -> np.ndarray:
+    """Lower keys of float32 until no two values with the same first 16 bits lie on either side."""
+    return np.where(edges >= 0xFFFF, (edges + 1 & -0x10000) - 1, np.minimum(edges, -1) & -0x10000)
+
+
 def is_missing(keys: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     return (keys == MISSING_KEY) & may_miss(kinds)
 

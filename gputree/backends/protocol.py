@@ -39,6 +39,8 @@ class Tuning(NamedTuple):
     memory: int  #: working memory when the user sets no limit
     gathered_bytes: int  #: of a gathered entry, while it is sorted and scored
     group_entries: int = 1 << 18  #: a forest's trees grow together until they have this many
+    #: Without a limit, this share of a table's cells may be gathered at once, whatever `memory` is.
+    gathered_share: float = 0.0
     code_word: int = 1  #: a row's codes are padded to a multiple of this
     codes_move: bool = False  #: whether entries carry their codes; then `partition` works in place
     on_host: bool = True  #: if not, a host table is copied to the device

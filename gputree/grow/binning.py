@@ -15,8 +15,9 @@ from gputree.tree.thresholds import highest_keys, midpoints
 EXACT_SAMPLE = 8192
 #: Up to this many rows a binned tree's edges come from all of them, in whatever order.
 BINNED_SAMPLE = 200_000
-#: Temporary bytes per sampled cell.
-_BYTES_PER_CELL = 64
+#: Temporary bytes per sampled cell, on a card and on the host.
+_BYTES_PER_CELL, _HOST_BYTES_PER_CELL = 64, 8
+_APART = 0.9
 
 
 def _sample(rows: Array, size: int) -> Array:
@@ -59,23 +60,35 @@ def _landmarks_on_host(
     marks, following = np.empty((2, len(sample), n_edges), np.int64)
     crowded, steps = np.empty(len(sample), bool), np.arange(n_edges)
     for column, own in enumerate(sample):
-        own.sort()
-        own = own[: max(own.searchsorted(keys.MISSING_KEY), 1)] if may_miss[column] else own
+        own = (
+            own[own != keys.MISSING_KEY]
+            if may_miss[column] and own.max() == keys.MISSING_KEY > own.min()
+            else own
+        )
+        own = np.sort(own.astype(np.int32) if -(2**31) <= own.min() <= own.max() < 2**31 else own)
         changes = own[1:] != own[:-1]
         crowded[column] = (np.count_nonzero(changes) + 1) * copies > n_edges + 1
         if crowded[column]:
             marks[column] = own[np.maximum((steps + 1) * len(own) // (n_edges + 1) - 1, 0)]
         else:
             marks[column] = np.append(own[:-1][changes], own[-1]).take(steps // copies, mode="clip")
-        following[column] = own.take(own.searchsorted(marks[column], "right"), mode="clip")
+        following[column] = own.take(
+            own.searchsorted(marks[column].astype(own.dtype), "right"), mode="clip"
+        )
     return marks, following, crowded
 
 
-def _exact_edges(marks: np.ndarray) -> np.ndarray:
-    """Give a value that is marked twice a bin to itself, which never needs refining."""
+def _exact_edges(marks: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Give a value that is marked twice a bin to itself, which never needs refining.
+
+    Other edges are rounded, which makes encoding quicker, if that leaves nearly all of them apart.
+    """
     repeated = np.zeros(marks.shape, bool)
     repeated[:, :-1] = marks[:, :-1] == marks[:, 1:]
-    return marks - (repeated & (marks > keys.MIN_KEY))
+    rounded = keys.round_edges(marks)
+    apart = (np.diff(rounded) > 0).sum(axis=1) >= _APART * marks.shape[1]
+    smooth = (kinds == keys.F32) & apart & ~repeated.any(axis=1)
+    return np.where(smooth[:, None], rounded, marks - (repeated & (marks > keys.MIN_KEY)))
 
 
 def _binned_edges(marks: np.ndarray, following: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -94,22 +107,25 @@ def choose_bins(
     n_bins: int,
     exact: bool,
     scratch: int,
+    lean: bool,
 ) -> Bins:
     """Cut each column into `n_bins`, by the values that it has in `rows`; a category, by level.
 
-    `keys_of` gives the keys of some rows in a span of columns, as [n_cols, n_rows].
+    `keys_of` gives the keys of some rows in a span of columns, as [n_cols, n_rows]. It is `lean`
+    if it makes no temporary arrays.
     """
     n_cols = len(all_kinds)
     edges = np.empty((n_cols, n_bins + 1), np.int64)
     edges[:, 0], edges[:, -1] = keys.MIN_KEY, keys.MAX_KEY
     coarse = np.zeros(n_cols, bool)
     rows = _sample(rows, min(EXACT_SAMPLE, scratch // _BYTES_PER_CELL) if exact else BINNED_SAMPLE)
-    for span in slices(n_cols, scratch // (_BYTES_PER_CELL * (len(rows) + 4 * n_bins))):
+    cell_bytes = _HOST_BYTES_PER_CELL if lean else _BYTES_PER_CELL
+    for span in slices(n_cols, scratch // (cell_bytes * len(rows) + 4 * _BYTES_PER_CELL * n_bins)):
         kinds, sample = all_kinds[span], keys_of(rows, span)
         pick = _landmarks_on_host if isinstance(sample, np.ndarray) else _landmarks
         marks, following, crowded = pick(sample, keys.may_miss(kinds), n_bins - 1, 1 + exact)
         if exact:
-            edges[span, 1:-1] = _exact_edges(marks)
+            edges[span, 1:-1] = _exact_edges(marks, kinds)
         else:
             edges[span, 1:-1] = _binned_edges(marks, following, kinds[:, None])
             coarse[span] = crowded

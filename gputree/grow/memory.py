@@ -87,11 +87,13 @@ def plan_memory(
     limit: int | None,
     sorts: bool,
     n_workers: int,
+    n_rows: int,
 ) -> Plan:
     """Give half of the memory to histograms, and a sixth to each of the other three uses."""
     max_bins = settings.max_bins
     multiway = settings.algorithm.multiway  # Has no histograms, and gives their room to tallies.
     code_bytes, node_bytes = _unit_bytes(objective, n_cols, settings, sorts)
+    unasked = 0 if limit else int(n_rows * n_cols * tuning.gathered_share)
     if limit is None:
         wanted = 2 * _WANTED_SLOTS * code_bytes * ((max_bins or MAX_BINS) + 1)
         limit = max(tuning.memory // min(n_workers, 2), min(wanted, _MOST_UNASKED))
@@ -106,7 +108,7 @@ def plan_memory(
         small_node=tuning.small_node,
         in_place=tuning.codes_move,
         batch_nodes=limit // (6 * node_bytes),
-        gathered=limit // (6 * tuning.gathered_bytes),
+        gathered=max(limit // (6 * tuning.gathered_bytes), unasked),
         lines=limit // (2 if multiway else 6) // (16 * objective.n_stats + tuning.gathered_bytes),
         group_entries=min(
             tuning.group_entries, limit // (_GROUP_BYTES + n_cols * tuning.codes_move)

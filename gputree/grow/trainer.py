@@ -121,6 +121,7 @@ class Trainer:
             memory,
             self.sorts,
             n_workers,
+            len(sample.targets.rows),
         )
         self._coded: dict[bool, Coded] = {}
 
@@ -134,7 +135,9 @@ class Trainer:
         if self.sorts and exact:
             return Bins.none()
         columns = table.kinds, targets.rows, self.n_levels
-        return choose_bins(self.keys_of, *columns, plan.n_bins, exact, 3 * plan.scratch)
+        return choose_bins(
+            self.keys_of, *columns, plan.n_bins, exact, 4 * plan.scratch, plan.in_place
+        )
 
     def encode(self, binned: bool = True) -> Coded:
         """Return the encoded table, and keep it."""

@@ -69,7 +69,10 @@ def trainer_for(
         limit = int(_SHARE_OF_FREE * kernels.free_memory())
     for count in range(n_workers, 0, -1):
         if (spare := limit - whole(count)) >= least * count:
-            memory = spare if given or spare < tuning.memory else None
+            unasked = (
+                tuning.memory + tuning.gathered_share * tuning.gathered_bytes * n_rows * n_cols
+            )
+            memory = spare if given or spare < unasked else None
             return Trainer(kernels, context, sample, problem, memory, count)
 
     held = (_ANSWER_COPIES * answer + line_bytes(problem)) * n_entries * tuning.on_host

@@ -53,5 +53,10 @@ __all__ = [
 
 def tuning(objective: Objective) -> Tuning:
     return Tuning(
-        small_node=128, memory=64 << 20, gathered_bytes=32, code_word=WORD, codes_move=True
+        small_node=128,
+        memory=64 << 20,
+        gathered_bytes=32,
+        gathered_share=0.25,
+        code_word=WORD,
+        codes_move=True,
     )

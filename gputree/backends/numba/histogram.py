@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.numba.compiling import at, atomic_add, inline, kernel
+from gputree.backends.numba.compiling import at, atomic_add, inline, kernel, load, signed
 from gputree.backends.numba.entries import (
     PIECE_SIZE,
+    TILE,
     Data,
     Entries,
     add,
@@ -36,10 +37,19 @@ def _count(data: Data, node: Any, piece: Any, first: int, sums: np.ndarray) -> N
     width = data.edges.shape[1] * stats
     n_cols = len(sums) // width
     sums.fill(0)
-    for entry in range(piece.start, piece.start + piece.size):
-        amounts, record = addend(data, node, entry), entry * data.stride + first
-        for column in range(n_cols):
-            add(data, sums, column * width + data.codes[at(record + column)] * stats, amounts)
+    # A tile takes four columns at a time, whose sums stay in the fastest cache beside its codes.
+    for start in range(piece.start, piece.start + piece.size, TILE):
+        stop = min(start + TILE, piece.start + piece.size)
+        for column in range(0, n_cols - 3, 4):
+            for entry in range(start, stop):
+                amounts, record = addend(data, node, entry), entry * data.stride + first + column
+                four = signed(load(signed(data.codes.ctypes.data) + record, np.uint32))
+                for k in range(4):
+                    add(data, sums, (column + k) * width + (four >> 8 * k & 255) * stats, amounts)
+        for column in range(n_cols & -4, n_cols):
+            for entry in range(start, stop):
+                code = signed(data.codes[at(entry * data.stride + first + column)])
+                add(data, sums, column * width + code * stats, addend(data, node, entry))
 
 
 @inline
@@ -125,6 +135,7 @@ def histogram(
     n_cols = len(entries.bins.edges)
     width = pool.shape[1] // n_cols
     group = np.clip(min(GROUP_BYTES, entries.scratch) // (width * pool.itemsize), 1, n_cols)
+    group = group if group < 4 or group == n_cols else group & -4
     # Merging a piece costs several times more per cell than counting does per entry.
     limit = max(2 * PIECE_SIZE, 64 * width)
     pieces, divided = cut_pieces(nodes, limit), nodes["size"] > limit

@@ -14,13 +14,13 @@ from gputree.backends.work import blank_sides, cut_pieces
 
 #: A longer piece would keep Ctrl-C waiting.
 _LONGEST = 1 << 23
-_RIGHT, _LEFT, _UNSURE = range(3)
+_RIGHT, _LEFT, _UNSURE, _MISSING = 0, 1, 1 << 12, 1 << 24
 
 
 class _Scratch(NamedTuple):
     """Each has room for a tile."""
 
-    ways: np.ndarray  #: of each code, for a subset of levels
+    ways: np.ndarray  #: of each code, in bits apart, so that one sum counts each way
     goes: np.ndarray
     unsure: np.ndarray
     strays: np.ndarray  #: [2, TILE]: entries that lie on the right but go left, and the reverse
@@ -28,8 +28,11 @@ class _Scratch(NamedTuple):
 
 @inline
 def _swap(data: Data, one: int, other: int) -> None:
-    for byte in range(0, data.stride, WORD):
-        swap_words(data.codes, one * data.stride + byte, other * data.stride + byte)
+    swap_words(data.codes, one * data.stride, other * data.stride)
+    if data.stride > WORD:  # Narrow tables are spared a loop.
+        swap_words(data.codes, one * data.stride + WORD, other * data.stride + WORD)
+        for byte in range(2 * WORD, data.stride, WORD):
+            swap_words(data.codes, one * data.stride + byte, other * data.stride + byte)
     a, b = at(one), at(other)
     data.rows[a], data.rows[b] = data.rows[b], data.rows[a]
     data.targets[a], data.targets[b] = data.targets[b], data.targets[a]
@@ -38,27 +41,30 @@ def _swap(data: Data, one: int, other: int) -> None:
 
 
 @inline
+def _find_ways(cut: Any, levels: np.ndarray, ways: np.ndarray) -> None:
+    by_level = cut.set_size and cut.key
+    first, last = (0, 0) if by_level else (cut.first, cut.last)
+    ways[:first].fill(_LEFT)
+    ways[first : last + 1].fill(_UNSURE)
+    ways[max(first, last + 1) : MAX_BINS + 1].fill(_RIGHT)
+    if by_level:
+        for level in levels[cut.set_start : cut.set_start + cut.set_size]:
+            if level < MAX_BINS:
+                ways[level + 1] = _LEFT
+    ways[MISSING_CODE] = _MISSING + cut.missing_left
+
+
+@inline
 def _judge(
     data: Data, cut: Any, levels: np.ndarray, start: int, size: int, sides: Any, scratch: _Scratch
 ) -> None:
     """Say in `goes` which way each entry of a tile goes."""
-    goes, unsure, column, first, last = (
-        scratch.goes,
-        scratch.unsure,
-        cut.column,
-        cut.first,
-        cut.last,
-    )
-    by_level, gap_way, n_unsure, n_missing = cut.set_size and cut.key, cut.missing_left, 0, 0
+    goes, unsure, column, counts = scratch.goes, scratch.unsure, cut.column, 0
     for index in range(size):
-        code = signed(data.codes[at((start + index) * data.stride + column)])
-        if by_level:
-            way = scratch.ways[at(code)]
-        else:
-            way = (code < first) + _UNSURE * ((first <= code) & (code <= last))
-        goes[index] = way = gap_way if code == MISSING_CODE else way
-        unsure[at(n_unsure)] = index
-        n_unsure, n_missing = n_unsure + (way >> 1), n_missing + (code == MISSING_CODE)
+        way = scratch.ways[data.codes[at((start + index) * data.stride + column)]]
+        goes[index], unsure[at(counts >> 12 & 0xFFF)] = way & _LEFT, index
+        counts += way
+    n_unsure, n_missing = counts >> 12 & 0xFFF, counts >> 24
     low, high = sides.low, sides.high
     for index in unsure[:n_unsure]:
         key = read_key(data.raw, data.rows[at(start + index)], column)
@@ -112,11 +118,7 @@ def _partition(
 ) -> None:
     for index, piece in enumerate(pieces):
         cut, own = cuts[piece.node], sides[index]
-        if cut.set_size and cut.key:
-            scratch.ways.fill(_RIGHT)
-            for level in levels[cut.set_start : cut.set_start + cut.set_size]:
-                if level < MAX_BINS:
-                    scratch.ways[level + 1] = _LEFT
+        _find_ways(cut, levels, scratch.ways)
         own.n_left = _regroup(data, cut, levels, piece, own, scratch) - piece.start
         own.n_right = piece.size - own.n_left
 
@@ -163,7 +165,7 @@ def partition(
     sides = blank_sides(len(pieces))
 
     def task(span: slice) -> None:
-        scratch = _Scratch._make([*np.empty((3, TILE), np.int64), np.empty((2, TILE), np.int64)])
+        scratch = _Scratch._make([*np.empty((3, TILE), np.int32), np.empty((2, TILE), np.int64)])
         _partition(data, cuts, levels, pieces[span], sides[span], scratch)
 
     entries.threads.run(task, pieces["size"] * (2 + data.stride // 8) + 50)

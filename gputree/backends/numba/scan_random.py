@@ -1,4 +1,7 @@
-"""The best of one random cut per column: the operations of the NumPy back end."""
+"""The best of one random cut per column: the operations of the NumPy back end.
+
+Raw values are read only where the code is the lowest, the highest or that of the cut.
+"""
 
 from typing import Any
 
@@ -17,13 +20,10 @@ from gputree.backends.numba.entries import (
     n_terms,
     rows_and_weight,
 )
-from gputree.backends.numba.keys import is_missing, read_column, value_of
+from gputree.backends.numba.keys import find, read_key, value_of
 from gputree.backends.numba.score import Left, score
 from gputree.backends.numpy.scan_random import LARGEST_32, LARGEST_64
-from gputree.backends.records import MAX_BINS, Batch, no_cuts
-
-#: A column's keys are kept between the two passes, in a node of up to this many entries.
-_KEPT = 1 << 18
+from gputree.backends.records import MAX_BINS, MISSING_CODE, Batch, no_cuts
 
 
 @inline
@@ -52,14 +52,38 @@ def _draw(bits: Any, low: int, high: int, kind: int) -> int:
 
 
 @inline
+def _code(data: Data, entry: int, column: int) -> int:
+    return signed(data.codes[at(entry * data.stride + column)])
+
+
+@inline
+def _range_of(data: Data, node: Any, column: int) -> tuple[int, int, bool]:
+    """Return the lowest and highest known key, and whether any is missing."""
+    first, last, least = MAX_BINS, MISSING_CODE, MAX_BINS
+    for entry in range(node.start, node.start + node.size):
+        code = _code(data, entry, column)
+        first, last, least = min(first, code - 1 & MAX_BINS), max(last, code), min(least, code)
+    low, high = MAX_KEY, MIN_KEY
+    for entry in range(node.start, node.start + node.size * (last > MISSING_CODE)):
+        code = _code(data, entry, column)
+        if (code == first + 1) | (code == last):
+            key = read_key(data.raw, data.rows[at(entry)], column)
+            low, high = min(low, key), max(high, key)
+    return low, high, least == MISSING_CODE
+
+
+@inline
 def _count_left(
-    data: Data, node: Any, start: int, keys: np.ndarray, key: int, side: int, sums: np.ndarray
+    data: Data, node: Any, column: int, key: int, code: int, side: int, sums: np.ndarray
 ) -> None:
     """Sum in registers where the statistics are few, and without a branch that would be a guess."""
     rows, weight, first = 0, 0, 0
-    for index in range(len(keys)):
-        left = -signed((keys[index] <= key) | ((keys[index] == MAX_KEY) & (side > 0)))
-        term, amount, _, own = addend(data, node, start + index)
+    for entry in range(node.start, node.start + node.size):
+        found = _code(data, entry, column)
+        left = -signed((found < code) & (found + side > MISSING_CODE))
+        if found == code:
+            left = -signed(read_key(data.raw, data.rows[at(entry)], column) <= key)
+        term, amount, _, own = addend(data, node, entry)
         rows, weight = rows - left, weight + (own & left)
         if is_regression(data):
             first += amount & left
@@ -77,57 +101,37 @@ def _count_left(
 
 @inline
 def _scan_column(
-    data: Data,
-    node: Any,
-    totals: np.ndarray,
-    column: int,
-    kept: np.ndarray,
-    sums: np.ndarray,
-    cut: Any,
+    data: Data, node: Any, totals: np.ndarray, column: int, sums: np.ndarray, cut: Any
 ) -> None:
-    kind, stop = data.raw.kinds[column], node.start + node.size
-    low, high, gaps = MAX_KEY, MIN_KEY, False
-    for start in range(node.start, stop, _KEPT):
-        keys = kept[: min(_KEPT, stop - start)]
-        read_column(data.raw, data.rows[start:], column, keys)
-        for index in range(len(keys)):
-            missing = is_missing(keys[index], kind)
-            low, high = min(low, keys[index]), max(high, MIN_KEY if missing else keys[index])
-            gaps |= missing
+    (low, high, gaps), kind = _range_of(data, node, column), data.raw.kinds[column]
     if low > high or (low == high and not gaps):
         return
     bits = _mix(node.path ^ _mix(~at(column)))
     key, side = _draw(bits, low, high, kind), signed(bits) & signed(gaps & (low < high))
+    code = find(data.edges[column], 1, data.edges.shape[1] - 1, key)
     sums.fill(0)
-    for start in range(node.start, stop, _KEPT):
-        keys = kept[: min(_KEPT, stop - start)]
-        if node.size > _KEPT:
-            read_column(data.raw, data.rows[start:], column, keys)
-        _count_left(data, node, start, keys, key, side, sums)
+    _count_left(data, node, column, key, code, side, sums)
     rows, weight = rows_and_weight(data, sums, 0)
     found = score(data, node, totals, n_terms(data), Left(sums, 0, 0, 0, rows, weight))
     if found > cut.score:
         cut.score, cut.column, cut.key, cut.missing_left = found, column, key, side
+        cut.first = cut.last = code
 
 
 @kernel
-def _scan_random(
-    data: Data, batch: Batch, cuts: np.ndarray, kept: np.ndarray, sums: np.ndarray
-) -> None:
+def _scan_random(data: Data, batch: Batch, cuts: np.ndarray, sums: np.ndarray) -> None:
     for index, node in enumerate(batch.nodes):
         cut = cuts[index]
         for column in range(len(data.raw.kinds)):
             if batch.allowed[index, column]:
-                _scan_column(data, node, batch.totals[index], column, kept, sums, cut)
-        cut.first, cut.last = 1, MAX_BINS
+                _scan_column(data, node, batch.totals[index], column, sums, cut)
 
 
 def scan_random(entries: Entries, batch: Batch) -> np.ndarray:
     cuts, sizes, n_stats = no_cuts(len(batch.nodes)), batch.nodes["size"], entries.objective.n_stats
 
     def task(span: slice) -> None:
-        kept, sums = np.empty(min(sizes[span].max(), _KEPT), np.int64), np.empty(n_stats, np.int64)
-        _scan_random(entries.data, batch.part(span), cuts[span], kept, sums)
+        _scan_random(entries.data, batch.part(span), cuts[span], np.empty(n_stats, np.int64))
 
-    entries.threads.run(task, np.count_nonzero(batch.allowed[0]) * (5 * sizes + 40 + n_stats) + 1)
+    entries.threads.run(task, np.count_nonzero(batch.allowed[0]) * (3 * sizes + 100 + n_stats) + 1)
     return cuts
