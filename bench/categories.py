@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.cart import DEPTH, lightgbm_tree
 from bench.frames import mixed_frame
 from bench.measuring import print_header, print_ratio, require, timed
+from bench.peers import DEPTH, boosted
 from gputree import C45Classifier, DecisionTreeClassifier
 
 WEKA = Path("/usr/share/java/weka.jar")
@@ -64,8 +64,8 @@ def cart_beside_lightgbm() -> None:
         ours, tree = timed(
             lambda f=frame: DecisionTreeClassifier(max_depth=DEPTH, **ONE_THREAD).fit(f, y)
         )
-        theirs, peer = timed(lambda f=frame: lightgbm_tree(f.astype(as_categories), y, 1))
-        accuracy = ((peer.predict(X_test.astype(as_categories)) > 0.5) == y_test).mean()
+        theirs, peer = timed(lambda f=frame: boosted("LightGBM", f.astype(as_categories), y, 2, 1))
+        accuracy = (peer(X_test.astype(as_categories)) == y_test).mean()
         require(tree.score(X_test, y_test) > accuracy - 0.01, "accuracy beside LightGBM's")
         target = 2 if case == "text" else None
         print_ratio(f"CART, 1M rows, {case} columns", "LightGBM, binned", theirs, ours, target)

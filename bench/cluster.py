@@ -15,13 +15,13 @@ import xgboost.dask
 from distributed import Client, wait
 
 from bench.measuring import print_header, print_ratio, require, timed
-from bench.peers import xgboost_options
+from bench.peers import DEPTH, xgboost_options
 from bench.tables import noisy_rule
 from gputree import DecisionTreeClassifier
 from gputree.distributed.local import local_client
 from gputree.grow.grower import Grower
 
-DEPTH, N_WORKERS = 12, 2
+N_WORKERS = 2
 
 
 def block(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +47,7 @@ def on_workers(client: Client, n_rows: int, n_parts: int) -> list[Any]:
 
 def xgboost_tree(client: Client, X: Any, y: Any) -> Any:
     table = xgboost.dask.DaskQuantileDMatrix(client, X, y)
-    return xgboost.dask.train(client, xgboost_options(2, DEPTH, 1), table, 1)["booster"]
+    return xgboost.dask.train(client, xgboost_options(2, 1), table, 1)["booster"]
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def main() -> None:
             expected, accuracy, whole = tree.tree_.tobytes(), tree.score(X_test, y_test), []
             ours, _ = timed(partial(tree.fit, X, y))
             require(tree.tree_.tobytes() == expected, "the cluster's tree")
-            theirs, peer = timed(partial(xgboost_tree, client, X, y), repeats=2)
+            theirs, peer = timed(partial(xgboost_tree, client, X, y), repeats=1)
             found = peer.inplace_predict(X_test) > 0.5
             require(abs((found == y_test).mean() - accuracy) < 0.02, "XGBoost's accuracy")
             case = f"{N_WORKERS} workers, {n_parts} partitions"

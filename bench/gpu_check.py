@@ -32,13 +32,14 @@ if not __package__:
 from bench.gpu_cases import Case, cases, plain_case
 from bench.measuring import timed
 from gputree.backends import devices, sources
+from gputree.backends.protocol import Kernels
 
 #: No step of each section starts later than this many seconds in, so that every section has a turn.
 LAST_STARTS = 200, 230, 350, 385, 420
 SANITIZER_SECONDS, TIME_LIMIT = 45, 470
 #: Free memory, in tables, that ten times the rows need with their codes, entries and answers.
 TENFOLD_ROOM = 22
-STAGES = [name for name in vars(devices.Kernels) if name[0] != "_" and name != "activate"]
+STAGES = [name for name in vars(Kernels) if name[0] != "_" and name != "activate"]
 
 
 class Sizes(NamedTuple):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from gputree.grow.trainer import Trainer
 from tests import cuda_on_cpu
 from tests.cuda_on_cpu import device as emulated
 
@@ -31,7 +32,8 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def fresh_card():
+def fresh_card(monkeypatch):
+    monkeypatch.setattr("gputree.backends.devices._fitted_cells", 0)
     emulated.seed, emulated.capacity = 0, 16 << 30
     emulated.counts.clear()
     emulated.traffic.clear()
@@ -53,6 +55,12 @@ def small_node(monkeypatch):
         monkeypatch.setattr(kernels, "tuning", lambda o: tuning(o)._replace(small_node=size))
 
     return set_size
+
+
+@pytest.fixture
+def working_memory(monkeypatch):
+    """Let `memory_limit` leave the table out, so that a small one makes tiny batches."""
+    monkeypatch.setattr("gputree.estimators.fitting.trainer_for", Trainer)
 
 
 @pytest.fixture(params=["histograms", "sorting"])

@@ -45,6 +45,7 @@ def values_of(model, X):
 
 
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.usefixtures("working_memory")
 def test_one_seed_gives_one_forest_everywhere(device, seed, small_node):
     expected, data = case(seed, device="numpy")
     expected.fit(*data)

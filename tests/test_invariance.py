@@ -28,6 +28,7 @@ def test_cuda_gives_numpys_bytes(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.usefixtures("working_memory")
 def test_cuda_blocks_that_share_a_node_give_numpys_bytes(seed):
     problem, emulated.seed = random_problem(seed, 20_000, most_cols=3), seed
     problem.parameters.update(max_depth=2)
@@ -37,6 +38,7 @@ def test_cuda_blocks_that_share_a_node_give_numpys_bytes(seed):
 
 
 @pytest.mark.parametrize("seed", range(200, 236))
+@pytest.mark.usefixtures("working_memory")
 def test_threads_memory_row_order_and_the_switch_to_sorting_change_nothing(seed, small_node):
     problem = with_extras(seed, 4000)
     expected = bytes_of(problem, device="numpy")

@@ -66,6 +66,7 @@ def test_c45_equals_the_oracle(device, seed, variant):
 
 @pytest.mark.parametrize("estimator", [ID3Classifier, C45Classifier])
 @pytest.mark.parametrize("seed", range(30, 40))
+@pytest.mark.usefixtures("working_memory")
 def test_the_bytes_depend_on_data_and_parameters_alone(estimator, seed):
     X, y, weights = random_frame(seed, 1500, 2 + seed % 3, numbers=estimator is C45Classifier)
     limits = [{}, {"max_features": 2, "random_state": 0}, {"max_leaf_nodes": 25}][seed % 3]

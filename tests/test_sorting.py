@@ -81,6 +81,7 @@ def estimator_for(criterion):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize(("criterion", "n_outputs"), KINDS)
+@pytest.mark.usefixtures("working_memory")
 def test_every_split_is_the_best_and_ignores_order_and_memory(criterion, n_outputs, seed):
     X, _, w, _ = random_problem(seed, 50, 3)
     y = np.random.default_rng(seed).poisson([1, 3, 0.5], (50, 3))[:, :n_outputs].squeeze()

@@ -64,6 +64,7 @@ def test_every_split_is_the_oracles_best_subset(device, seed):
 
 
 @pytest.mark.parametrize("seed", range(18))
+@pytest.mark.usefixtures("working_memory")
 def test_the_bytes_depend_on_data_and_parameters_alone(seed):
     criterion, emulated.seed = CRITERIA[seed % 3], seed
     X, y, weights = random_frame(seed, 700, 0 if seed % 3 == 2 else [2, 3, 12][seed // 6])

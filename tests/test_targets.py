@@ -146,6 +146,6 @@ def test_working_memory_stays_within_the_limit(backend, n_classes, n_cols):
     tree.set_params(memory_limit=limit).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    encoded = n_rows * (2 * n_cols + 64) + 4500 * n_cols
-    assert peak < limit + encoded + 3 * len(expected)
+    guide = 4500 * n_cols
+    assert peak < limit + guide + 3 * len(expected)
     assert tree.tree_.tobytes() == expected

@@ -10,8 +10,11 @@ import joblib
 
 from gputree.backends.protocol import Device
 
-#: With fewer cells NumPy has finished before Numba could load, let alone compile, its code.
-NUMBA_MIN_CELLS = 100_000
+#: NumPy fits this many cells in about the time that Numba takes to load, let alone to compile. So
+#: "auto" turns to Numba once a process has fitted that many in all, each fit counting as some.
+NUMBA_MIN_CELLS, _LEAST_FIT = 2_000_000, 40_000
+_PREDICT_MIN_CELLS = 100_000
+_fitted_cells = 0
 #: With fewer cells, starting CUDA is expected to cost more than it saves. Not yet measured.
 CUDA_MIN_CELLS = 5_000_000
 
@@ -67,9 +70,13 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, min(joblib.cpu_count(), int(limit))) if limit.isdigit() else joblib.cpu_count()
 
 
-def choose(name: str, n_jobs: int | None, n_cells: int, resident: int | None) -> Device:
+def choose(
+    name: str, n_jobs: int | None, n_cells: int, resident: int | None, fitting: bool = False
+) -> Device:
     """Resolve the `device` parameter for a table, which may be `resident` on a card."""
+    global _fitted_cells
     word, card = parse(name)
+    _fitted_cells += max(n_cells, _LEAST_FIT) * fitting
     if card is not None and resident not in (None, card):
         raise ValueError(f"device={name!r}, but X is on card {resident}. Move X, or use 'cuda'.")
     card = card or resident or 0
@@ -77,7 +84,7 @@ def choose(name: str, n_jobs: int | None, n_cells: int, resident: int | None) ->
         if resident is not None or (n_cells >= CUDA_MIN_CELLS and not problem("cuda")):
             word = "cuda"
         else:
-            word = "cpu" if n_cells >= NUMBA_MIN_CELLS else "numpy"
+            word = "cpu" if max(n_cells, _fitted_cells) >= NUMBA_MIN_CELLS else "numpy"
     if word == "cpu":
         word = "numpy" if problem("numba") else "numba"
     if reason := problem(word, card):
@@ -96,5 +103,5 @@ def choose_to_predict(
         name = "auto"
     elif word == "auto" or (word != "cpu" and problem(word, card or 0)):
         # Sending a table to a card takes longer than walking its rows down one tree.
-        name = "cpu" if n_cells * n_trees >= NUMBA_MIN_CELLS else "numpy"
+        name = "cpu" if n_cells * n_trees >= _PREDICT_MIN_CELLS else "numpy"
     return choose(name, n_jobs, n_cells, resident)

@@ -38,7 +38,7 @@ class Tuning(NamedTuple):
     small_node: int  #: nodes of up to this many entries skip histograms; at most MAX_BINS
     memory: int  #: working memory when the user sets no limit
     gathered_bytes: int  #: of a gathered entry, while it is sorted and scored
-    group_entries: int = 1 << 18  #: a forest's trees grow together until they have this many
+    group_entries: int = 1 << 20  #: a forest's trees grow together until they have this many
     #: Without a limit, this share of a table's cells may be gathered at once, whatever `memory` is.
     gathered_share: float = 0.0
     code_word: int = 1  #: a row's codes are padded to a multiple of this
@@ -66,7 +66,7 @@ class Kernels(Protocol):
 
     def free_memory(self) -> int: ...
 
-    def sample_keys(self, table: Table, rows: Array) -> Array:
+    def sample_keys(self, context: Any, table: Table, rows: Array) -> Array:
         """Return the keys of `rows`, as [n_cols, len(rows)]."""
 
     def encode(self, context: Any, table: Table, bins: Bins, scratch: int) -> Coded:

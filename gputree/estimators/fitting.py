@@ -76,7 +76,7 @@ def on_device(
     """
     parameters.check_placement(name, n_jobs)
     device = devices.choose(
-        name, n_jobs, int(source.shape[0] * source.shape[1] * repeats), source.card
+        name, n_jobs, int(source.shape[0] * source.shape[1] * repeats), source.card, fitting=True
     )
     with devices.load(device.backend).activate(device, fitting=True) as context:
         return work(device, context)

@@ -60,12 +60,12 @@ def _landmarks_on_host(
     marks, following = np.empty((2, len(sample), n_edges), np.int64)
     crowded, steps = np.empty(len(sample), bool), np.arange(n_edges)
     for column, own in enumerate(sample):
-        own = (
-            own[own != keys.MISSING_KEY]
-            if may_miss[column] and own.max() == keys.MISSING_KEY > own.min()
-            else own
-        )
-        own = np.sort(own.astype(np.int32) if -(2**31) <= own.min() <= own.max() < 2**31 else own)
+        low, high = own.min(), own.max()
+        if may_miss[column] and low < high == keys.MISSING_KEY:
+            own = own[own != high]
+            high = own.max()
+        own = own.astype(np.int32) if low >= -(2**31) and high < 2**31 else own  # Sorts faster.
+        own.sort()
         changes = own[1:] != own[:-1]
         crowded[column] = (np.count_nonzero(changes) + 1) * copies > n_edges + 1
         if crowded[column]:

@@ -127,7 +127,9 @@ class Trainer:
 
     def keys_of(self, rows: Array, columns: slice) -> Array:
         values, kinds = self.sample.table
-        return self.kernels.sample_keys(Table(values[:, columns], kinds[columns]), rows)
+        return self.kernels.sample_keys(
+            self.context, Table(values[:, columns], kinds[columns]), rows
+        )
 
     @cached_property
     def bins(self) -> Bins:

@@ -53,7 +53,7 @@ def _given_rows(
 
 def _keys(rows: np.ndarray, columns: slice, hand: Hand, shard: Shard) -> np.ndarray:
     values, kinds = shard.table
-    return sample_keys(Table(values[:, columns], kinds[columns]), rows)
+    return sample_keys(None, Table(values[:, columns], kinds[columns]), rows)
 
 
 def _keys_up_to(

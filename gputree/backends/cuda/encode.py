@@ -17,9 +17,9 @@ THREADS = 256
 BLOCK_ROWS = 8 * THREADS
 
 
-def sample_keys(table: Table, rows: Array) -> Array:
+def sample_keys(context: None, table: Table, rows: Array) -> Array:
     if isinstance(table.values, np.ndarray):
-        return sample_host_keys(table, to_host(rows))
+        return sample_host_keys(context, table, to_host(rows))
     raw = raw_arguments(table.values[cp.asarray(rows)], table.kinds)
     keys = cp.empty((len(table.kinds), len(rows)), np.int64)
     args = *raw, i64(len(rows)), i64(len(table.kinds)), keys

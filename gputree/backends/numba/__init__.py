@@ -53,7 +53,7 @@ __all__ = [
 
 def tuning(objective: Objective) -> Tuning:
     return Tuning(
-        small_node=128,
+        small_node=208,
         memory=64 << 20,
         gathered_bytes=32,
         gathered_share=0.25,

@@ -52,6 +52,19 @@ def load(_: Any, address: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to bring memory into the cache, and do not wait for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer, whole = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, whole, whole, whole])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.inttoptr(args[0], pointer), whole(0), whole(3), whole(1)])
+
+    return types.none(types.int64), generate
+
+
+@intrinsic
 def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
     """Read a number's bits as another type of the same size."""
 

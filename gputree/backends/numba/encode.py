@@ -1,15 +1,15 @@
 """Raw values to one-byte codes.
 
 A table over evenly spaced values gives each value's code, or the few codes that it may have. Only
-then are keys compared. That takes a fraction of a binary search's time. Where edges are round
-numbers, not even that is needed.
+then are keys compared. That takes a fraction of a binary search's time. For float32, the first
+16 bits serve as the place in such a table, and where edges are round numbers they settle the code.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.keys import F32, F64, MAX_KEY, round_edges, to_floats
+from gputree.backends.keys import F32, F64, MAX_KEY, MIN_KEY, round_edges, to_floats
 from gputree.backends.numba.compiling import at, inline, kernel, load, signed
 from gputree.backends.numba.entries import TILE, aligned
 from gputree.backends.numba.keys import Raw, find, is_missing, key_at, raw_of
@@ -22,7 +22,7 @@ CELLS = 2048
 WORD = 16
 #: With fewer rows, a table of all prefixes takes longer to fill than it saves.
 _MANY_ROWS = 1 << 15
-_INFINITY = 0x7F800000
+_INFINITY, _HALF = 0x7F800000, 1 << 15
 
 
 class _Guide(NamedTuple):
@@ -33,10 +33,9 @@ class _Guide(NamedTuple):
 
 
 @inline
-def _cell(value: float, origin: float, scale: float) -> Any:
+def _cell(value: float, origin: float, scale: float) -> int:
     place = (value - origin) * scale
-    place = place if place > 0 else 0.0
-    return np.int32(place if place < CELLS - 1.0 else CELLS - 1.0)
+    return int(min(place, CELLS - 1.0)) if place > 0 else 0
 
 
 @kernel
@@ -93,46 +92,69 @@ def _encode_column(
         codes[at(row), at(column)] = MISSING_CODE if is_missing(key, kind) else code
 
 
-def _by_prefix(bins: Bins, kinds: np.ndarray, worth: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Where the first 16 bits of a float32 decide its code, return a table's number. And those."""
+class _Prefixes(NamedTuple):
+    """For columns of float32, the lowest code of the values that start with each 16 bits."""
+
+    numbers: np.ndarray  #: [n_cols]: each column's table, or -1
+    final: np.ndarray  #: [n_cols] bool: whether that is always the code
+    tables: np.ndarray
+
+
+def _prefixes(bins: Bins, kinds: np.ndarray, worth: bool) -> _Prefixes:
     inner = bins.edges[:, 1:-1]
-    able = (kinds == F32) & (inner == round_edges(inner.clip(-_INFINITY, _INFINITY))).all(axis=1) & worth
-    tables = np.empty((np.count_nonzero(able), 1 << 16), np.uint8)
-    for table, edges in zip(tables, inner[able], strict=True):
-        # How many prefixes each code has, from the lowest value up.
-        ends = (edges + 1 >> 16) + (1 << 15)
-        counts = np.diff(ends, prepend=0, append=1 << 16)
+    near = inner.clip(-_INFINITY - 1, _INFINITY)
+    # How many prefixes, from the lowest value up, start at or below each edge.
+    ends = np.where(near < 0, -(-near >> 16), (near >> 16) + 1) + _HALF
+    crowded = (ends[:, 3:] == ends[:, :-3]) & (near[:, 3:] > near[:, :-3] + 1)
+    able = (kinds == F32) & ~crowded.any(axis=1) & worth
+    tables = np.empty((np.count_nonzero(able), 2 * _HALF), np.uint8)
+    for table, own in zip(tables, ends[able], strict=True):
+        counts = np.diff(own, prepend=0, append=2 * _HALF)
         rising = np.arange(1, len(counts) + 1, dtype=np.uint8).repeat(counts)
-        table[: 1 << 15], table[1 << 15 :] = rising[1 << 15 :], rising[(1 << 15) - 1 :: -1]
-    return np.where(able, np.cumsum(able) - 1, -1), tables
+        table[:_HALF], table[_HALF:] = rising[_HALF:], rising[_HALF - 1 :: -1]
+    final = (inner == round_edges(near)).all(axis=1)
+    return _Prefixes(np.where(able, np.cumsum(able) - 1, -1), final, tables)
 
 
 @inline
 def _look_up(
-    raw: Raw, table: np.ndarray, codes: np.ndarray, start: int, stop: int, column: int
+    raw: Raw,
+    edges: np.ndarray,
+    table: np.ndarray,
+    codes: np.ndarray,
+    rows: range,
+    column: int,
+    final: bool,
 ) -> None:
-    for row in range(start, stop):
-        bits = load(raw.address + column * raw.column_stride + row * raw.row_stride, np.uint32)
-        code = table[at(bits >> 16)]
-        codes[at(row), at(column)] = code & -signed(bits & 0x7FFFFFFF <= _INFINITY)
+    for row in rows:
+        bits = signed(
+            load(raw.address + column * raw.column_stride + row * raw.row_stride, np.int32)
+        )
+        code, magnitude = signed(table[at(bits >> 16 & 0xFFFF)]), bits & 0x7FFFFFFF
+        known = -signed(magnitude <= _INFINITY)
+        if not final:
+            key = ((magnitude ^ bits >> 63) - (bits >> 63)) & known | MIN_KEY & ~known
+            code += key > edges[at(code)]
+            if key > edges[at(code)]:
+                code = _bisect(edges, code, len(edges) - 1, key)
+        codes[at(row), at(column)] = code & known
 
 
 @kernel
 def _encode(
-    raw: Raw,
-    guide: _Guide,
-    numbers: np.ndarray,
-    tables: np.ndarray,
-    codes: np.ndarray,
-    start: int,
-    stop: int,
+    raw: Raw, guide: _Guide, prefixes: _Prefixes, codes: np.ndarray, start: int, stop: int
 ) -> None:
+    """Each call names a constant, which lets the compiler drop the other cases' branches."""
     for first in range(start, stop, TILE):
         last = min(first + TILE, stop)
         for column, kind in enumerate(raw.kinds):
-            if numbers[column] >= 0:
-                _look_up(raw, tables[numbers[column]], codes, first, last, column)
-            elif kind == F32:  # A constant kind lets the compiler drop the other types' branches.
+            if prefixes.numbers[column] >= 0:
+                edges, table = guide.edges[column], prefixes.tables[prefixes.numbers[column]]
+                if prefixes.final[column]:
+                    _look_up(raw, edges, table, codes, range(first, last), column, True)
+                else:
+                    _look_up(raw, edges, table, codes, range(first, last), column, False)
+            elif kind == F32:
                 _encode_column(raw, guide, codes, first, last, column, F32)
             elif kind == F64:
                 _encode_column(raw, guide, codes, first, last, column, F64)
@@ -146,6 +168,6 @@ def encode(context: Threads, table: Table, bins: Bins, scratch: int) -> Coded:
     codes = aligned(n_rows * stride, np.uint8).reshape(n_rows, stride)
     if codes.size:
         worth = n_rows >= _MANY_ROWS and n_cols << 16 <= scratch
-        ways = raw_of(table), _guide(bins, table.kinds), *_by_prefix(bins, table.kinds, worth)
+        ways = raw_of(table), _guide(bins, table.kinds), _prefixes(bins, table.kinds, worth)
         context.over_range(lambda s: _encode(*ways, codes, s.start, s.stop), n_rows, 2 * n_cols)
     return Coded(table, bins, codes)

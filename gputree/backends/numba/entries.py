@@ -46,6 +46,7 @@ class Entries(NamedTuple):
     objective: Objective
     threads: Threads
     scratch: int  #: bytes for each thread
+    spare: dict[str, Any]  #: arrays that serve again, since fresh pages cost as much as their use
 
 
 def _layout_of(objective: Objective) -> Any:
@@ -83,7 +84,9 @@ def enter(
         min_rows=objective.min_rows,
         layout=_layout_of(objective),
     )
-    entries = Entries(data, coded.table, coded.bins, objective, context, scratch // context.count)
+    entries = Entries(
+        data, coded.table, coded.bins, objective, context, scratch // context.count, {}
+    )
     return enlarge(entries, n if stride else 2 * n)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numba.compiling import at, atomic_add, kernel
+from gputree.backends.numba.compiling import at, atomic_add, kernel, prefetch
 from gputree.backends.numba.entries import PIECE_SIZE, TILE, Data, Entries
 from gputree.backends.numba.keys import read_column
 from gputree.backends.records import Batch, Doubts
@@ -18,9 +18,14 @@ class Gathered(NamedTuple):
     keys: np.ndarray
     codes: np.ndarray  #: uint16
 
-    @classmethod
-    def empty(cls, count: int) -> "Gathered":
-        return cls._make(np.empty(count, dtype) for dtype in (np.uint32, np.int64, np.uint16))
+
+def _room(entries: Entries, count: int) -> Gathered:
+    """What the last call returned is overwritten."""
+    spare = entries.spare
+    if "gathered" not in spare or len(spare["gathered"][0]) < count:
+        spare.pop("gathered", None)
+        spare["gathered"] = [np.empty(count, dtype) for dtype in (np.uint32, np.int64, np.uint16)]
+    return Gathered._make(own[:count] for own in spare["gathered"])
 
 
 @kernel
@@ -34,7 +39,11 @@ def _collect(
     hits: np.ndarray,
     found: Gathered,
 ) -> None:
-    """All of a node's pairs take a tile in turn, while its codes and raw rows are cached."""
+    """All of a node's pairs take a tile in turn, while its codes and raw rows are cached.
+
+    Keys are asked for at once and read a turn later, so the wait for memory is spent on that turn.
+    """
+    waiting, n_waiting, its_column = 0, 0, 0
     for piece in pieces:
         for start in range(piece.start, piece.start + piece.size, TILE):
             stop = min(start + TILE, piece.start + piece.size)
@@ -44,18 +53,24 @@ def _collect(
                     hits[at(count)] = entry
                     count += marked[data.codes[at(entry * data.stride + column)]]
                 place = atomic_add(cursors, pair, count)
+                base = data.raw.address + column * data.raw.column_stride
                 for hit in range(count):
                     found.entries[at(place + hit)] = entry = hits[hit]
                     found.codes[at(place + hit)] = data.codes[at(entry * data.stride + column)]
-                    hits[hit] = data.rows[at(entry)]
-                read_column(data.raw, hits, column, found.keys[place : place + count])
+                    found.keys[at(place + hit)] = row = data.rows[at(entry)]
+                    prefetch(base + row * data.raw.row_stride)
+                keys = found.keys[waiting : waiting + n_waiting]
+                read_column(data.raw, keys, its_column, keys)
+                waiting, n_waiting, its_column = place, count, column
+    keys = found.keys[waiting : waiting + n_waiting]
+    read_column(data.raw, keys, its_column, keys)
 
 
 def collect(
     entries: Entries, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray
 ) -> tuple[Gathered, np.ndarray]:
     """Return the entries that have `marks`, from each pair's start to its end."""
-    found, ends = Gathered.empty(pairs["size"].sum()), pairs["start"].copy()
+    found, ends = _room(entries, pairs["size"].sum()), pairs["start"].copy()
     pieces, bounds = pair_pieces(nodes, pairs, PIECE_SIZE)
     density = np.bincount(pairs["node"], pairs["size"], len(nodes)) / nodes["size"]
 

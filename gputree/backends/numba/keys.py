@@ -18,7 +18,7 @@ from gputree.backends.keys import (
     U16,
     U32,
 )
-from gputree.backends.numba.compiling import at, inline, load, reinterpret, signed
+from gputree.backends.numba.compiling import at, inline, load, prefetch, reinterpret, signed
 from gputree.backends.records import Table
 
 _INF32, _INF64 = 0x7F800000, 0x7FF0000000000000
@@ -85,6 +85,15 @@ def read_column(raw: Raw, rows: np.ndarray, column: int, keys: np.ndarray) -> No
     else:
         for index in range(len(keys)):
             keys[index] = key_at(base + rows[index] * raw.row_stride, kind)
+
+
+@inline
+def prefetch_rows(raw: Raw, rows: np.ndarray) -> None:
+    """Ask for both ends of each row, which in a narrow table is all of it."""
+    for row in rows:
+        first = raw.address + row * raw.row_stride
+        prefetch(first)
+        prefetch(first + (len(raw.kinds) - 1) * raw.column_stride)
 
 
 @inline

@@ -20,10 +20,13 @@ from gputree.backends.numba.entries import (
     n_terms,
     rows_and_weight,
 )
-from gputree.backends.numba.keys import find, read_key, value_of
+from gputree.backends.numba.keys import find, prefetch_rows, read_key, value_of
 from gputree.backends.numba.score import Left, score
 from gputree.backends.numpy.scan_random import LARGEST_32, LARGEST_64
 from gputree.backends.records import MAX_BINS, MISSING_CODE, Batch, no_cuts
+
+#: Most rows of a node of up to this many entries will be read.
+_FEW = 24
 
 
 @inline
@@ -121,7 +124,9 @@ def _scan_column(
 @kernel
 def _scan_random(data: Data, batch: Batch, cuts: np.ndarray, sums: np.ndarray) -> None:
     for index, node in enumerate(batch.nodes):
-        cut = cuts[index]
+        cut, ahead = cuts[index], batch.nodes[min(index + 2, len(cuts) - 1)]
+        if ahead.size <= _FEW:
+            prefetch_rows(data.raw, data.rows[ahead.start : ahead.start + ahead.size])
         for column in range(len(data.raw.kinds)):
             if batch.allowed[index, column]:
                 _scan_column(data, node, batch.totals[index], column, sums, cut)

@@ -28,7 +28,7 @@ from gputree.backends.numba.entries import (
     is_counted,
     n_terms,
 )
-from gputree.backends.numba.keys import read_column, read_key
+from gputree.backends.numba.keys import prefetch_rows, read_column, read_key
 from gputree.backends.numba.score import Left, score
 from gputree.backends.records import FULL_SCORE, MAX_BINS, MISSING_CODE, Batch, no_cuts
 
@@ -207,6 +207,7 @@ def _complete(data: Data, node: Any, cut: Any) -> None:
 def _scan_small(data: Data, batch: Batch, cuts: np.ndarray, scratch: _Scratch) -> None:
     for index, node in enumerate(batch.nodes):
         if data.exact and not node.presorted:
+            prefetch_rows(data.raw, data.rows[node.start : node.start + node.size])
             _rank(data, node, scratch)
         terms, cut = _load(data, node, batch.totals[index], scratch), cuts[index]
         gauge = gauge_of(data, node, batch.totals[index])

@@ -10,7 +10,7 @@ from gputree.backends.work import slices
 _BYTES_PER_KEY = 64
 
 
-def sample_keys(table: Table, rows: np.ndarray) -> np.ndarray:
+def sample_keys(context: None, table: Table, rows: np.ndarray) -> np.ndarray:
     return read_keys(table, rows[None, :], np.arange(len(table.kinds))[:, None])
 
 
