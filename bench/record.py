@@ -11,7 +11,7 @@ from bench.measuring import require, timed
 from bench.shapes import Shape
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 
-#: Work is repeated for about this long, and its least time counts.
+#: Work is repeated for about this long, and its median time counts.
 _SECONDS, _MOST_REPEATS = 4.0, 15
 
 
@@ -56,7 +56,7 @@ class Record:
     ) -> tuple[Run, Any]:
         (seconds, model), peak = machine.with_peak(partial(timed, fit, 1))
         if repeats := min(int(_SECONDS / seconds), _MOST_REPEATS):
-            seconds = min(seconds, timed(fit, repeats)[0])
+            seconds = float(np.median([seconds, *(timed(fit, 1)[0] for _ in range(repeats))]))
         floor = None
         if name[1].startswith("gputree"):
             floor = _must_move(shape, model.tree_) / machine.bandwidth(name[2])

@@ -205,3 +205,9 @@ def test_an_interval_is_the_same_level_with_whole_or_float_edges():
     whole = pd.DataFrame({"x": pd.interval_range(0, 3).repeat(2)})
     model = ID3Classifier(device="numpy").fit(whole, Y)
     assert model.predict(whole.astype("interval[float64]")).tolist() == Y
+
+
+@pytest.mark.parametrize("column", [pl.Series([{"x": 1}, {"x": 2}]), pl.Series(np.eye(2))])
+def test_a_nested_column_is_named(column):
+    with pytest.raises(TypeError, match="column 'a' of X holds"):
+        DecisionTreeClassifier().fit(pl.DataFrame({"a": column}), [0, 1])

@@ -179,8 +179,8 @@ class Loose(NamedTuple):
     def of(
         cls, keys: np.ndarray, codes: np.ndarray, buffer: Targets, places: np.ndarray
     ) -> "Loose":
-        weights = None if buffer.weights is None else buffer.weights[places]
-        return cls(keys, codes, Targets(None, buffer.values[places], weights))
+        weights = None if buffer.weights is None else buffer.weights.take(places)
+        return cls(keys, codes, Targets(None, buffer.values.take(places), weights))
 
 
 class Bins(NamedTuple):

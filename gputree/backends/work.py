@@ -20,6 +20,11 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return joined
 
 
+def runs_of(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
+    """Return views. To join those is several times as quick as to index by `ranges`."""
+    return [values[a:b] for a, b in zip(starts.tolist(), (starts + sizes).tolist(), strict=True)]
+
+
 def interleaved(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For runs of `sizes` laid out row by row, return their starts and sizes column by column."""
     return offsets(sizes.ravel()).reshape(sizes.shape).T.ravel(), sizes.T.ravel()
@@ -27,6 +32,14 @@ def interleaved(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def cut_pieces(nodes: np.ndarray, limit: int) -> np.ndarray:
     """Cut each node's entries into pieces of at most `limit`."""
+    if nodes["size"].max(initial=0) <= limit and nodes["size"].all():
+        pieces = np.empty(len(nodes), PIECE)
+        pieces["node"], pieces["start"], pieces["size"] = (
+            np.arange(len(nodes)),
+            nodes["start"],
+            nodes["size"],
+        )
+        return pieces
     counts = -(-nodes["size"] // limit)
     owners = np.repeat(np.arange(len(nodes)), counts)
     skipped = ranges(np.zeros_like(counts), counts) * limit

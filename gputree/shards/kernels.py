@@ -5,6 +5,7 @@ The grower sees the nodes and the buffer that one machine would have, and so mak
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from gputree.backends.records import (
     Targets,
     best_cuts,
 )
-from gputree.backends.work import interleaved, offsets, ranges
+from gputree.backends.work import offsets, runs_of
 from gputree.grow.trainer import with_weights
 from gputree.shards import stages
 from gputree.shards.shard import Setup
@@ -101,16 +102,16 @@ class ShardedKernels:
         bits = np.packbits(doubts.marks[pairs["node"], pairs["column"]], axis=1)
         found = self._ask(stages.sift, self.setup, batch.nodes, pairs, bits)
         counts, *fields = zip(*filter(None, found), strict=True)
-        order = ranges(*interleaved(np.array(counts, np.int64)))
-        keys, codes, values, *weights = (
-            np.concatenate(own).take(order) for own in fields if own[0] is not None
-        )
-        values = values.astype(np.int32) if self.objective.n_classes else values
-        return Loose(
-            keys.astype(np.int64, copy=False),
-            codes,
-            Targets(None, values, weights[0] if weights else None),
-        )
+        types = np.int64, np.uint8, np.int32 if self.objective.n_classes else np.float64, np.float64
+
+        def by_pair(parts: Sequence[Any], dtype: Any) -> Any:
+            if parts[0] is None:
+                return None
+            runs = (runs_of(own, offsets(n), n) for own, n in zip(parts, counts, strict=True))
+            return np.concatenate(list(chain(*zip(*runs, strict=True))), dtype=dtype)
+
+        keys, codes, *targets = map(by_pair, fields, types)
+        return Loose(keys, codes, Targets(None, *targets))
 
     def scan_rows(
         self,

@@ -59,8 +59,9 @@ def _piece(
     # A row is sent once, however many trees or branches have it.
     used = np.zeros(len(shard.table.values), bool)
     used[targets.rows] = True
-    rows = (np.cumsum(used, dtype=np.int32) - 1)[targets.rows]
-    return Piece(shard.table.values.compress(used, axis=0), targets._replace(rows=rows), sizes)
+    rows, numbers = np.flatnonzero(used), np.empty(len(used), np.int32)
+    numbers[rows] = np.arange(len(rows))
+    return Piece(shard.table.values[rows], targets._replace(rows=numbers[targets.rows]), sizes)
 
 
 class _Order(NamedTuple):

@@ -173,6 +173,8 @@ def from_series(series: nw.Series[Any], label: str) -> Cells:
     dtype, pandas_like = series.dtype, series.implementation.is_pandas_like()
     if dtype.is_float() and not series.implementation.is_cudf():  # cuDF will not convert nulls.
         return from_array(series.to_numpy(), label)
+    if dtype.is_nested():
+        raise TypeError(f"{_WANTED}, but {label} holds {dtype}.")
     nominal = dtype in (nw.String, nw.Categorical, nw.Enum)
     if pandas_like and (nominal or dtype == nw.Object):  # Their own hashing is the fastest.
         try:

@@ -108,7 +108,7 @@ def read_classes(y: Any, name: str, n_rows: int) -> tuple[np.ndarray, Array]:
                 )
         if values.dtype.kind in "biuf" and 0 <= int(values.min()) <= int(values.max()) < _COUNTABLE:
             small = values.astype(np.int32)
-            present = to_host(xp.bincount(small)) > 0
+            present = to_host(xp.bincount(values if values.dtype == np.int64 else small)) > 0
             places = xp.asarray(np.cumsum(present, dtype=np.int32) - 1)
             return np.flatnonzero(present).astype(values.dtype), small if present.all() else places[
                 small

@@ -6,6 +6,7 @@ from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.gather import Gathered, collect
 from gputree.backends.numba.scan_rows import scan_rows
 from gputree.backends.records import Batch, Loose, Targets
+from gputree.backends.work import runs_of
 
 
 def buffers(entries: Entries) -> Targets:
@@ -22,10 +23,7 @@ def sift(
 ) -> tuple[np.ndarray, Loose]:
     found, ends = collect(entries, nodes, pairs, marks.view(np.uint8))
     counts = ends - pairs["start"]
-    filled = np.repeat(
-        np.tile([True, False], len(pairs)), np.c_[counts, pairs["size"] - counts].ravel()
-    )
-    places, keys, codes = (own[filled] for own in found)
+    places, keys, codes = (np.concatenate(runs_of(own, pairs["start"], counts)) for own in found)
     return counts, Loose.of(keys, codes.astype(np.uint8), buffers(entries), places)
 
 
