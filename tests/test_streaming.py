@@ -9,6 +9,7 @@ import pytest
 import gputree
 from gputree.shards import streaming
 from tests.conftest import emulated, only_emulated
+from tests.problems import random_problem
 from tests.sharded import N_CASES, case, fingerprint
 
 
@@ -39,6 +40,21 @@ def test_shards_give_the_bytes_of_the_whole_table(seed, device, in_shards):
     expected = fingerprint(model.set_params(device="numpy").fit(*data))
     in_shards(2 + seed % 3, [0, 40, 10**6, 100][seed // 3 % 4 if device != "cuda" else 1])
     assert fingerprint(model.set_params(device=device).fit(*data)) == expected
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_a_second_bound_on_the_entries_in_doubt_changes_nothing(seed, in_shards, monkeypatch):
+    problem = random_problem(seed, 6000)
+    if seed % 9 == 8:
+        problem = problem._replace(X=np.nan_to_num(problem.X * 1e3).astype(np.int64) << 40)
+    problem.parameters.update(max_depth=4)
+    expected = fingerprint(problem.fit(device="numpy"))
+    in_shards(2, 0)
+    monkeypatch.setattr("gputree.grow.memory.MAX_BINS", [7, 40][seed // 9])
+    monkeypatch.setattr("gputree.shards.refining.MANY_ENTRIES", 0)
+    monkeypatch.setattr("gputree.shards.cells._ENTRIES_PER_SUM", 1)
+    for backend in ("numpy", "numba"):
+        assert fingerprint(problem.fit(device=backend)) == expected
 
 
 def wide_table(n_rows, n_cols=60):

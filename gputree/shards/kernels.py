@@ -5,7 +5,6 @@ The grower sees the nodes and the buffer that one machine would have, and so mak
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,16 +17,13 @@ from gputree.backends.records import (
     CUT,
     Batch,
     Doubts,
-    Loose,
     Summary,
-    Table,
     Tally,
-    Targets,
     best_cuts,
 )
-from gputree.backends.work import offsets, runs_of
-from gputree.grow.trainer import with_weights
+from gputree.backends.work import offsets
 from gputree.shards import stages
+from gputree.shards.refining import Scorer, scan_sifted
 from gputree.shards.shard import Setup
 from gputree.shards.team import Handle, Team
 
@@ -50,11 +46,8 @@ class ShardedKernels:
         #: Whether a node's entries are done with once they have been copied to its branches.
         self.parents_end = False
         self._children: Summary | None = None
-        table = Table(np.empty((0, len(kinds)), np.int64), kinds)
-        values = np.empty(0, np.int32 if self.objective.n_classes else np.float64)
-        targets = with_weights(Targets(np.empty(0, np.int32), values, None), self.objective)
-        coded = host.encode(context, table, setup.bins, setup.scratch)
-        self._none = host.enter(context, coded, targets, self.objective, setup.scratch)
+        self._scorer = Scorer(host, context, self.objective, setup.scratch)
+        self._none = self._scorer.entries(setup.bins, kinds)
 
     def _ask(self, stage: Callable[..., Any], *request: Any) -> list[Any]:
         return self.team.results(self.team.each(partial(stage, *request), self.holdings))
@@ -98,31 +91,13 @@ class ShardedKernels:
     def scan_bins(self, entries: None, pool: Any, batch: Batch) -> tuple[np.ndarray, Doubts]:
         return self.host.scan_bins(self._none, pool, batch)
 
-    def gather(self, entries: None, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Loose:
-        bits = np.packbits(doubts.marks[pairs["node"], pairs["column"]], axis=1)
-        found = self._ask(stages.sift, self.setup, batch.nodes, pairs, bits)
-        counts, *fields = zip(*filter(None, found), strict=True)
-        types = np.int64, np.uint8, np.int32 if self.objective.n_classes else np.float64, np.float64
+    def gather(self, entries: None, batch: Batch, doubts: Doubts, pairs: np.ndarray) -> Any:
+        marks = doubts.marks[pairs["node"], pairs["column"]]
+        task = partial(stages.sift, self.setup, batch.nodes, pairs, np.packbits(marks, axis=1))
+        return marks, self.team.each(task, self.holdings)
 
-        def by_pair(parts: Sequence[Any], dtype: Any) -> Any:
-            if parts[0] is None:
-                return None
-            runs = (runs_of(own, offsets(n), n) for own, n in zip(parts, counts, strict=True))
-            return np.concatenate(list(chain(*zip(*runs, strict=True))), dtype=dtype)
-
-        keys, codes, *targets = map(by_pair, fields, types)
-        return Loose(keys, codes, Targets(None, *targets))
-
-    def scan_rows(
-        self,
-        entries: None,
-        pool: Any,
-        batch: Batch,
-        pairs: np.ndarray,
-        found: Loose,
-        floors: np.ndarray,
-    ) -> np.ndarray:
-        return self.host.scan_loose(self._none, pool, batch, pairs, found, floors)
+    def scan_rows(self, entries: None, *arguments: Any) -> np.ndarray:
+        return scan_sifted(self.team, self._scorer, self._none, *arguments)
 
     def scan_random(self, entries: None, batch: Batch) -> np.ndarray:
         """One round finds each column's range, and another counts the sides of the cut drawn."""

@@ -80,6 +80,16 @@ def _own_part(requests: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.nda
     return index, some
 
 
+class Sifted(NamedTuple):
+    """Entries in doubt, by pair."""
+
+    counts: np.ndarray
+    keys: np.ndarray
+    codes: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray | None
+
+
 def _narrowed(values: np.ndarray | None) -> np.ndarray | None:
     """Return integers in the type that sends the fewest bytes."""
     if values is None or values.dtype.kind != "i":
@@ -96,8 +106,7 @@ def sift(
     hand: Hand,
     shard: Shard,
     holding: Holding,
-) -> tuple[Any, ...] | None:
-    """Return each pair's number of entries in doubt, and their keys, codes, targets and weights."""
+) -> Sifted | None:
     found = holding.find(nodes, pairs["node"])
     index, some = _own_part(pairs, found.own)
     if not len(some):
@@ -109,7 +118,7 @@ def sift(
         sizes, loose = hand.kernels.sift(loaded.entries, local, loaded.recolumned(some), marks)
     counts = np.zeros(len(pairs), np.int32)
     counts[index] = sizes
-    return counts, *map(_narrowed, (loose.keys, loose.codes, *loose.targets[1:]))
+    return Sifted._make([counts, *map(_narrowed, (loose.keys, loose.codes, *loose.targets[1:]))])
 
 
 class Tallied(NamedTuple):

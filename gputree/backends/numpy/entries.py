@@ -77,16 +77,25 @@ def chunks(entries: Entries, nodes: np.ndarray) -> Iterator[Chunk]:
 
 def addends(entries: Entries, places: np.ndarray, nodes: np.ndarray, runs: np.ndarray) -> Addends:
     """Return what the entries at `places` add to the sums. They come in `runs` of one node each."""
+    weights = None if entries.weights is None else entries.weights.take(places)
+    return addends_of(entries.objective, entries.targets.take(places), weights, nodes, runs)
 
+
+def addends_of(
+    objective: Objective,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    nodes: np.ndarray,
+    runs: np.ndarray,
+) -> Addends:
     def grid(field: str) -> np.ndarray:
         return np.repeat(nodes[field][runs["node"]], runs["size"])
 
-    objective, targets = entries.objective, entries.targets.take(places)
     if objective.counted:
         return [(targets, 1)]
     weight = grid("weight_scale")
-    if entries.weights is not None:
-        weight = np.maximum(np.rint(entries.weights.take(places) * weight), 1.0)
+    if weights is not None:
+        weight = np.maximum(np.rint(weights * weight), 1.0)
     whole = weight.astype(np.int64)
     last: Addends = [(objective.n_stats - 2, whole), (objective.n_stats - 1, 1)]
     if objective.n_classes:
