@@ -46,7 +46,6 @@ CAUSES = {
     "rounding in the last digit": (
         r"^test_(1d_opposite_monotonicity|min_weight_fraction_leaf_on_sparse_input)"
     ),
-    "monotonic bounds by absolute error lie elsewhere": r"^test_nd_tree_nodes_values.*absolute",
     "friedman_mse is not deprecated": r"^test_friedman_mse_deprecation",
     "a warm start with other outputs is refused": r"With warm_start, y must have",
     "threads are not joblib's": r"^test_backend_respected",

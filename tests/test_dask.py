@@ -173,6 +173,8 @@ def test_predictions_are_lazy(kind):
     assert model.score(da.from_array(X), da.from_array(y)) == model.score(X, y)
     with pytest.raises(ValueError, match="expecting 6 features"):
         model.predict(lazy[:, :3])
+    with pytest.raises(TypeError, match=r"Pass X\.compute"):
+        gputree.rank_splits(lazy, y)
 
 
 def after_level(monkeypatch, depth, action):

@@ -43,3 +43,10 @@ def test_examples_run_in_the_order_of_the_page(page, folder_of_tables):
                 arguments = shlex.split(line, comments=True)
                 result = CliRunner().invoke(app, arguments, catch_exceptions=False)
                 assert result.exit_code == 0, f"gputree{line}\n{result.output}"
+
+
+@each_page
+def test_links_resolve(page):
+    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    for target in re.findall(r"\]\((?!\w+:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target

@@ -1,6 +1,5 @@
 """X as a Dask collection, and its shards for as long as one fit lasts."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,14 +17,10 @@ from gputree.shards.team import Hand, Team, by_shard
 from gputree.shards.trainer import Scattered, ShardedTrainer
 from gputree.table import merging
 from gputree.table.schema import Schema
-from gputree.table.source import check_shape
+from gputree.table.source import check_shape, is_dask
 
 if TYPE_CHECKING:
     from gputree.distributed.cluster import Cluster
-
-
-def is_dask(data: Any) -> bool:
-    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(data)
 
 
 def parts_of(collection: Any) -> list[Any]:

@@ -9,9 +9,9 @@ from sklearn.utils import metadata_routing
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR, Array
-from gputree.distributed.partitioned import is_dask
 from gputree.estimators.model import Model
 from gputree.grow.settings import Algorithm
+from gputree.table.source import is_dask
 
 _UNUSED = {"check_input": metadata_routing.UNUSED}
 

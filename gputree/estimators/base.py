@@ -16,13 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import Array
-from gputree.distributed.partitioned import is_dask
 from gputree.estimators import parameters
 from gputree.estimators.deploying import Deployable
 from gputree.estimators.fitting import TreeJob, rows_of
 from gputree.estimators.reading import Readable
 from gputree.pruning.cost_complexity import impurity_sequence
 from gputree.pruning.method import Evidence, Method, Pruned
+from gputree.table.source import is_dask
 from gputree.tree.model import Tree
 from gputree.tree.packed import Packed
 from gputree.tree.routing import Router

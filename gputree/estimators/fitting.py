@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from gputree.backends import devices
 from gputree.backends.protocol import Device
 from gputree.backends.records import POISSON, Targets
-from gputree.distributed.partitioned import Partitioned, is_dask
+from gputree.distributed.partitioned import Partitioned
 from gputree.estimators import parameters
 from gputree.estimators.rows import Answers, hold_out, learn_answers, placed
 from gputree.grow.progress import Report
@@ -20,7 +20,7 @@ from gputree.pruning.cost_complexity import at_alpha
 from gputree.pruning.method import Evidence, Method, Pruned
 from gputree.shards.streaming import trainer_for
 from gputree.table import schema
-from gputree.table.source import Source
+from gputree.table.source import Source, is_dask
 from gputree.table.targets import split_outputs
 from gputree.tree.model import Missing
 

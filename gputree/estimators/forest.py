@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import Array, Grove
-from gputree.distributed.partitioned import is_dask
 from gputree.estimators import parameters
 from gputree.estimators.base import BaseTree
 from gputree.estimators.deploying import Deployable
@@ -19,6 +18,7 @@ from gputree.estimators.forest_job import ForestJob
 from gputree.estimators.reading import PlotsImportances
 from gputree.export.fitted import Fitted
 from gputree.grow.forest import Bootstrap
+from gputree.table.source import is_dask
 from gputree.tree.model import Tree
 from gputree.tree.packed import Packed, grove_of
 

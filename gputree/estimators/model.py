@@ -13,7 +13,7 @@ from gputree.backends import devices
 from gputree.backends.arrays import as_array, to_host
 from gputree.backends.protocol import Device, Kernels
 from gputree.backends.records import POISSON, Array, Table
-from gputree.distributed.partitioned import Partitioned, is_dask
+from gputree.distributed.partitioned import Partitioned
 from gputree.distributed.predicting import lazily
 from gputree.estimators import parameters
 from gputree.estimators.fitting import Rows, host_only, on_device, source_of
@@ -22,7 +22,7 @@ from gputree.export.fitted import Fitted
 from gputree.grow.progress import Report, reporting
 from gputree.grow.settings import Algorithm
 from gputree.table.schema import Schema
-from gputree.table.source import Source
+from gputree.table.source import Source, is_dask
 from gputree.tree.model import Tree
 
 Result = TypeVar("Result")
@@ -171,10 +171,6 @@ class Model(BaseEstimator):
         """Hold a device to predict on."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        if is_dask(X):
-            raise TypeError(
-                "Only fit, predict, its variants and apply take Dask. Pass X.compute()."
-            )
         parameters.check_placement(self.device, self.n_jobs)
         source = Source(X)
         table, name = self._table(source), "numpy" if source.sparse else self.device

@@ -1,5 +1,6 @@
 """X as the user gave it: an array or a frame, of a checked shape."""
 
+import sys
 from typing import Any
 
 import narwhals as nw
@@ -15,6 +16,10 @@ from gputree.table.cells import Cells, from_array, from_series, readable_numbers
 MAX_LENGTH = 2**31 - 1
 #: From this share of stored cells on, a sparse matrix is read as a dense one.
 _DENSE_SHARE = 1 / 3
+
+
+def is_dask(data: Any) -> bool:
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(data)
 
 
 def check_shape(shape: tuple[int, ...], name: str) -> None:
@@ -47,6 +52,10 @@ def _from_sparse(X: Any, name: str) -> Array:
 
 class Source:
     def __init__(self, X: Any, name: str = "X") -> None:
+        if is_dask(X):
+            raise TypeError(
+                f"Only fit, predict, its variants and apply take Dask. Pass {name}.compute()."
+            )
         self.name, self.given = name, X
         self.frame: nw.DataFrame[Any] | None = None
         self.array: Array = None
