@@ -113,7 +113,9 @@ class Record:
         self.verdicts.append(Verdict(case, measure, value, f"at most {target:g}", value <= target))
 
     def beside(self, ours: Run, theirs: Run, target: float) -> None:
-        measure = f"times {theirs.trainer}'s speed, {ours.threads} thread{'s' * (ours.threads > 1)}"
+        measure = (
+            f"times as fast as {theirs.trainer}, {ours.threads} thread{'s' * (ours.threads > 1)}"
+        )
         label = ours.case + ours.trainer.removeprefix("gputree")
         self.at_least(label, measure, theirs.seconds / ours.seconds, target)
 

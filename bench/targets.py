@@ -62,11 +62,12 @@ def _two_threads(record: Record, shape: Shape, tree: Any) -> None:
     record.at_most("two threads", "% of the time in Python alone", 100 * _serial_share(both), 5)
 
 
-def _predicting(record: Record, shape: Shape, tree: Any, peer: Any) -> None:
-    require((tree.predict(shape.X) == peer.predict(shape.X)).mean() > 0.999, "predictions")
+def _predicting(record: Record, shape: Shape, tree: Any) -> None:
+    peer = tree.to_sklearn()  # The same tree, in scikit-learn's own class.
+    require(np.array_equal(tree.predict(shape.X), peer.predict(shape.X)), "predictions")
     theirs, ours = (timed(partial(model.predict, shape.X), 9)[0] for model in (peer, tree))
     floor = shape.X.nbytes / machine.bandwidth(1)
-    measure = f"times scikit-learn's speed, 1 thread: {ours:.2g} s, floor {floor:.2g} s"
+    measure = f"times as fast as scikit-learn, 1 thread: {ours:.2g} s, floor {floor:.2g} s"
     record.at_least("predict", measure, theirs / ours, 3)
     usual = tree.prune(max_leaves=2**peers.DEPTH).set_params(device="auto", n_jobs=None)
     theirs, ours = (timed(partial(model.predict, shape.X[:1]), 999)[0] for model in (peer, usual))
@@ -94,7 +95,7 @@ def main_table(record: Record, shape: Shape) -> Run:
     plain, same = record.ours(MAIN, shape, 1, device="numpy")
     _same_tree(tree, same, "NumPy")
     record.beside(plain, theirs, 5)
-    _predicting(record, shape, tree, peer)
+    _predicting(record, shape, tree)
     many, same = record.ours(MAIN, shape, CORES)
     _same_tree(tree, same, "threads")
     record.beside(many, min(record.boosters(MAIN, shape, many), key=lambda run: run.seconds), 8)

@@ -7,6 +7,7 @@ from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.backends import devices, keys
 from gputree.backends.protocol import Device
 from gputree.backends.records import Bins, Table
+from tests.problems import random_problem
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -40,6 +41,15 @@ def test_noise_leaves_every_bin_in_doubt_and_gives_numpys_bytes(criterion, weigh
         tree.set_params(device=name).fit(*data).tree_.tobytes() for name in ("numba", "numpy")
     )
     assert found == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_many_rows_of_float32_end_where_numpy_sends_them(seed):
+    problem = random_problem(seed, 400)
+    tree, random = problem.fit(device="numpy"), np.random.default_rng(seed)
+    odd = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1e-45, *tree.tree_.threshold])
+    X = random.choice(np.append(odd, problem.X.astype(np.float32)), (3001, problem.X.shape[1]))
+    assert np.array_equal(tree.apply(X), tree.set_params(device="numba").apply(X))
 
 
 def test_auto_waits_for_the_compiler_only_once_there_has_been_work_enough(monkeypatch):

@@ -5,6 +5,7 @@ import numpy as np
 from gputree.backends.keys import F32
 from gputree.backends.numba.compiling import at, inline, kernel, signed
 from gputree.backends.numba.keys import Raw, find, is_missing, key_at, raw_of
+from gputree.backends.numba.singles import descend, forks_of
 from gputree.backends.numba.threads import Threads
 from gputree.backends.records import Routes, Starts, Table
 
@@ -62,6 +63,8 @@ def _predict(
 
 
 def predict(context: Threads, table: Table, routes: Routes, starts: Starts | None) -> np.ndarray:
+    if starts is None and (forks := forks_of(table, routes)):
+        return descend(context, forks)
     raw, rows = raw_of(table), np.empty(0, np.int64) if starts is None else starts.rows
     ends = np.zeros(len(table.values), np.int64) if starts is None else starts.nodes.copy()
     singles = bool((table.kinds == F32).all())
