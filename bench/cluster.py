@@ -20,6 +20,7 @@ from bench.tables import noisy_rule
 from gputree import DecisionTreeClassifier
 from gputree.distributed.local import local_client
 from gputree.grow.grower import Grower
+from gputree.shards import refining
 
 N_WORKERS = 2
 
@@ -52,7 +53,10 @@ def xgboost_tree(client: Client, X: Any, y: Any) -> Any:
 
 @contextmanager
 def traffic() -> Iterator[list[int]]:
-    """Give the loopback's count of bytes: at the start, after each level, and at the end."""
+    """Give the loopback's count of bytes: at the start, after each level, and at the end.
+
+    Workers sum cells, as they do in a cluster of four threads or more.
+    """
 
     def note() -> None:
         counts.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent)
@@ -64,7 +68,7 @@ def traffic() -> Iterator[list[int]]:
 
     counts: list[int] = []
     original = Grower._split
-    with patch.object(Grower, "_split", split):
+    with patch.object(Grower, "_split", split), patch.object(refining, "MANY_HANDS", N_WORKERS):
         note()
         yield counts
         note()
@@ -95,7 +99,7 @@ def main() -> None:
         print("\nMB sent, each hop counted; a level includes its children's histograms\n")
         print(f"| rows | X | {' | '.join(map(str, range(DEPTH)))} | subtrees | all |")
         print("|---" * (DEPTH + 4) + "|")
-        for size in (n_rows // 4, n_rows // 2, n_rows, 2 * n_rows):
+        for size in (n_rows // 2, n_rows, 2 * n_rows):
             X, y = on_workers(client, size, N_WORKERS)
             with traffic() as counts:
                 tree.fit(X, y)

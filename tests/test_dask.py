@@ -109,6 +109,7 @@ def test_uneven_and_empty_partitions_give_one_machines_bytes(n_workers, seed, cl
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_numba_workers_send_histograms_and_finish_subtrees(criterion, cluster, monkeypatch):
     monkeypatch.setattr("gputree.shards.refining.MANY_ENTRIES", 5000)
+    monkeypatch.setattr("gputree.shards.refining.MANY_HANDS", 2)
     X, y = noisy(120_000)
     kind = gputree.DecisionTreeClassifier if criterion == "gini" else gputree.DecisionTreeRegressor
     model = kind(max_depth=9, device="numba")

@@ -47,11 +47,13 @@ def test_a_second_bound_on_the_entries_in_doubt_changes_nothing(seed, in_shards,
     problem = random_problem(seed, 6000)
     if seed % 9 == 8:
         problem = problem._replace(X=np.nan_to_num(problem.X * 1e3).astype(np.int64) << 40)
+        problem.X[np.quantile(problem.X, 0.002, axis=0) >= problem.X] = -(2**63)
     problem.parameters.update(max_depth=4)
     expected = fingerprint(problem.fit(device="numpy"))
     in_shards(2, 0)
     monkeypatch.setattr("gputree.grow.memory.MAX_BINS", [7, 40][seed // 9])
     monkeypatch.setattr("gputree.shards.refining.MANY_ENTRIES", 0)
+    monkeypatch.setattr("gputree.shards.refining.MANY_HANDS", 1)
     monkeypatch.setattr("gputree.shards.cells._ENTRIES_PER_SUM", 1)
     for backend in ("numpy", "numba"):
         assert fingerprint(problem.fit(device=backend)) == expected

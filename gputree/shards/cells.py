@@ -20,7 +20,7 @@ from gputree.shards.stages import Sifted
 from gputree.shards.team import Hand
 
 #: A cell has about this many entries for each statistic, so its sums are far fewer bytes than they.
-_ENTRIES_PER_SUM, _MOST_CELLS = 32, 256
+_ENTRIES_PER_SUM, _MOST_CELLS = 16, 256
 
 
 class Cells(NamedTuple):
@@ -144,7 +144,7 @@ def in_runs(
     cells = np.arange(len(celled.sums))
     run_of = last.searchsorted(cells)
     places = np.flatnonzero((np.append(first, len(cells))[run_of] <= cells).take(celled.cells))
-    runs = run_of[celled.cells[places]]
+    runs = run_of.astype(np.min_scalar_type(len(first)))[celled.cells[places]]  # Sorts faster.
     places = places[np.argsort(runs, kind="stable")]
     parts = (own if own is None else own[places] for own in celled.found[1:])
     return Sifted._make([np.bincount(runs, minlength=len(first)), *parts])

@@ -25,8 +25,9 @@ from gputree.grow.trainer import with_weights
 from gputree.shards import cells, stages
 from gputree.shards.team import Handle, Team
 
-#: Fewer entries than this arrive sooner than another round of tasks would.
-MANY_ENTRIES = 400_000
+#: Fewer entries than this arrive sooner than another round of tasks would. Fewer hands take longer
+#: to sum cells than this process does to receive and score all of their entries.
+MANY_ENTRIES, MANY_HANDS = 400_000, 4
 
 
 class Scorer(NamedTuple):
@@ -68,17 +69,21 @@ def _scan_runs(
     found: Loose,
     floors: np.ndarray,
 ) -> np.ndarray:
-    """Score each run as the only bin in doubt of a node of its own, whose keys are ranks."""
-    keys, ranks = np.unique(found.keys, return_inverse=True)
-    edges = np.array([[MIN_KEY, -1, len(keys)]])
-    entries = scorer.entries(Bins(edges, edges > 0, np.zeros(1, bool), True), np.array([I64]))
+    """Score each run as the only bin in doubt of a node of its own."""
+    keys, distinct = found.keys, None
+    if keys.min() == MIN_KEY:  # No edge lies below it, so ranks stand in.
+        distinct, keys = np.unique(keys, return_inverse=True)
+    edges = np.array([[MIN_KEY, keys.min() - 1, keys.max()]])
+    entries = scorer.entries(
+        Bins(edges, np.ones(edges.shape, bool), np.zeros(1, bool), True), np.array([I64])
+    )
     pool, pairs = scorer.kernels.new_pool(entries, len(sums)), np.zeros(len(sums), PAIR)
     scorer.kernels.histograms(entries, pool)[:, 0] = sums
     pairs["node"] = batch.nodes["slot"] = np.arange(len(sums))
     pairs["start"], pairs["size"] = offsets(sizes), sizes
-    found = Loose(ranks, np.full(len(ranks), 2, np.uint8), found.targets)
+    found = Loose(keys, np.full(len(keys), 2, np.uint8), found.targets)
     cuts = scorer.kernels.scan_loose(entries, pool, batch, pairs, found, floors)
-    cuts["key"] = keys[cuts["key"]]
+    cuts["key"] = cuts["key"] if distinct is None else distinct[cuts["key"]]
     return cuts
 
 
@@ -94,7 +99,7 @@ def scan_sifted(
 ) -> np.ndarray:
     """As `scan_rows`. `gathered` holds the pairs' marks, and what each shard has sifted."""
     (marks, sifted), objective = gathered, scorer.objective
-    if pairs["size"].sum() < MANY_ENTRIES:
+    if pairs["size"].sum() < MANY_ENTRIES or team.n_hands < MANY_HANDS:
         found = _joined(objective, team.results(sifted))[1]
         return scorer.kernels.scan_loose(entries, pool, batch, pairs, found, floors)
     layout = cells.Cells.of(objective, entries.bins.edges[pairs["column"]], marks, pairs["size"])

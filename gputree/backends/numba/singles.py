@@ -55,23 +55,23 @@ def _fill(values: np.ndarray, high: np.ndarray, low: np.ndarray) -> None:
 def _descend(
     forks: Forks, start: int, stop: int, keys: np.ndarray, moving: np.ndarray, ends: np.ndarray
 ) -> None:
-    nodes, n_cols = forks.nodes, forks.n_cols
+    nodes, n_cols, items, heres = forks.nodes, forks.n_cols, moving[:_ROWS], moving[_ROWS:]
     for first in range(start, stop, _ROWS):
         count = min(_ROWS, stop - first)
         _fill(forks.values[first * n_cols : (first + count) * n_cols], keys, keys[_ROWS * n_cols :])
-        own = ends[first : first + count]
         for item in range(count):
-            moving[item], own[item] = item, 0
+            items[item], heres[item] = item, 0
         while count:
+            for _ in range(_STEPS):  # Rows step abreast, so that their reads overlap.
+                for index in range(count):
+                    here = at(heres[index])
+                    key = keys[at(items[index] * n_cols + nodes[here])]
+                    heres[index] = nodes[here + at(2 + (key > nodes[here + at(1)]))]
             still = 0
             for index in range(count):
-                item = moving[index]
-                here, row = 4 * own[at(item)], item * n_cols
-                for _ in range(_STEPS):
-                    above = keys[at(row + nodes[at(here)])] > nodes[at(here + 1)]
-                    here = nodes[at(here + 2 + above)]
-                own[at(item)], moving[at(still)] = here >> 2, item
-                still += nodes[at(here + 2)] != here
+                item, node = items[index], heres[index]
+                ends[at(first + item)], items[at(still)], heres[at(still)] = node >> 2, item, node
+                still += nodes[at(node + 2)] != node
             count = still
 
 
@@ -79,7 +79,7 @@ def descend(context: Threads, forks: Forks) -> np.ndarray:
     ends = np.empty(len(forks.values) // forks.n_cols, np.int64)
 
     def task(span: slice) -> None:
-        keys, moving = np.empty(2 * _ROWS * forks.n_cols, np.int32), np.empty(_ROWS, np.int64)
+        keys, moving = np.empty(2 * _ROWS * forks.n_cols, np.int32), np.empty(2 * _ROWS, np.int64)
         _descend(forks, span.start, span.stop, keys, moving, ends)
 
     context.over_range(task, len(ends), 25)
