@@ -85,6 +85,8 @@ def current_client() -> Client:
 class Cluster:
     """Each thread of each worker is a hand."""
 
+    spills = True
+
     def __init__(self, client: Client, placement: Placement) -> None:
         self.client, self.placement, self.name = client, placement, uuid4().hex
         self.bounds = np.zeros(1, np.int64)

@@ -25,7 +25,7 @@ from gputree.backends.work import offsets
 from gputree.shards import stages
 from gputree.shards.refining import Scorer, scan_sifted
 from gputree.shards.shard import Setup
-from gputree.shards.team import Handle, Team
+from gputree.shards.team import Handle, Team, beside
 
 
 class ShardedKernels:
@@ -49,9 +49,6 @@ class ShardedKernels:
         self._scorer = Scorer(host, context, self.objective, setup.scratch)
         self._none = self._scorer.entries(setup.bins, kinds)
 
-    def _ask(self, stage: Callable[..., Any], *request: Any) -> list[Any]:
-        return self.team.results(self.team.each(partial(stage, *request), self.holdings))
-
     def _total(self, stage: Callable[..., Any], add: Callable[..., Any], *request: Any) -> Any:
         return self.team.total(partial(stage, *request), add, self.holdings)
 
@@ -64,7 +61,7 @@ class ShardedKernels:
     def summarise(self, entries: None, nodes: np.ndarray) -> Summary:
         """After `partition`, the first nodes to be summed are always its children."""
         known, self._children = self._children, None
-        return known or reduce(stages.add_summaries, self._ask(stages.summarise, self.setup, nodes))
+        return known or self._total(stages.summarise, stages.add_summaries, self.setup, nodes)
 
     def new_pool(self, entries: None, n_slots: int) -> Any:
         return self.host.new_pool(self._none, n_slots)
@@ -144,7 +141,8 @@ class ShardedKernels:
         self, entries: None, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
     ) -> np.ndarray:
         self._move(stages.partition, nodes, cuts, levels, self.n_entries)
-        sides, self._children = reduce(stages.add_parted, self._ask(stages.news_of))
+        news = self.team.results(beside(self.team, stages.news_of, self.holdings))
+        sides, self._children = reduce(stages.add_parted, news)
         return sides
 
     def fan_out(

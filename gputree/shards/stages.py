@@ -235,7 +235,7 @@ def partition(
     return new
 
 
-def news_of(hand: Hand, shard: Shard, holding: Holding) -> Any:
+def news_of(hand: Hand, holding: Holding) -> Any:
     return holding.news
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.records import Bins, Table, Targets
-from gputree.backends.work import interleaved, offsets
+from gputree.backends.work import interleaved, offsets, slices
 from gputree.grow.grower import Grower, Stem, Twigs
 from gputree.grow.stack import extent
 from gputree.grow.trainer import Problem, Sample, Trainer, joined, with_weights
@@ -143,14 +143,19 @@ class Subtrees:
         team.make_room()
         order = _Order(setup.problem, kernels.kinds, setup.bins, self.room.memory, stem)
 
-        def start(hand: int, group: list[int]) -> Twigs:
-            pieces = team.each(partial(_piece, setup.problem, nodes[group]), kernels.holdings)
-            return team.start(hand, partial(_finish, order, nodes[group], totals[group]), *pieces)
-
         groups = _groups(nodes["size"], team.n_hands, self.room.n_entries)
-        for first in range(
-            0, len(groups), team.n_hands
-        ):  # In waves, so that pieces do not pile up.
-            wave = groups[first : first + team.n_hands]
-            grown = team.results([start(hand, group) for hand, group in enumerate(wave)])
-            yield from zip((nodes[group] for group in wave), grown, strict=True)
+        # Pieces are cut shard by shard: all in one pass if they can wait on disk, else as needed.
+        for span in slices(len(groups), len(groups) if team.spills else team.n_hands):
+            cuts = [partial(_piece, setup.problem, nodes[group]) for group in groups[span]]
+            rows = zip(team.homes, team.shards, kernels.holdings, strict=True)
+            by_shard = [[team.start(home, cut, *own) for cut in cuts] for home, *own in rows]
+            waiting = list(zip(groups[span], *by_shard, strict=True))
+            del by_shard
+            while waiting:  # In waves, so that each hand has one group's rows at a time.
+                wave, waiting = waiting[: team.n_hands], waiting[team.n_hands :]
+                started = [
+                    team.start(hand, partial(_finish, order, nodes[own], totals[own]), *pieces)
+                    for hand, (own, *pieces) in enumerate(wave)
+                ]
+                finished, wave = [nodes[own] for own, *_ in wave], []
+                yield from zip(finished, team.results(started), strict=True)

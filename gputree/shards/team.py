@@ -27,6 +27,7 @@ class Team(Protocol):
     shards: list[Handle]
     homes: list[int]  #: the hand that has each shard
     n_hands: int
+    spills: bool  #: whether results that do not fit in memory go to disk
 
     def start(self, hand: int, task: Callable[..., Any], *handles: Handle) -> Handle:
         """Run a task on the results of others. It must not change them, as it may be run again."""
@@ -45,6 +46,11 @@ class Team(Protocol):
         """Free the encoded shards that devices have kept."""
 
 
+def beside(team: Team, task: Callable[..., Any], handles: Sequence[Handle]) -> list[Handle]:
+    """Start a task on a result of each shard. Unlike `each`, this leaves spilled shards on disk."""
+    return [team.start(home, task, own) for home, own in zip(team.homes, handles, strict=True)]
+
+
 def by_shard(bounds: np.ndarray, rows: np.ndarray) -> list[Any]:
     """Return which of `rows` each shard has, as a slice or an index."""
     if not (rows[1:] < rows[:-1]).any():
@@ -56,7 +62,7 @@ def by_shard(bounds: np.ndarray, rows: np.ndarray) -> list[Any]:
 class Streaming:
     """One device takes the shards in turn, and keeps nothing of them."""
 
-    n_hands = 1
+    n_hands, spills = 1, False
 
     def __init__(self, hand: Hand, shards: list[Any], bounds: np.ndarray) -> None:
         self.hand, self.shards, self.bounds, self.homes = hand, shards, bounds, [0] * len(shards)

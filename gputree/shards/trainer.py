@@ -96,7 +96,14 @@ class ShardedTrainer(Trainer):
         self.kernels, self.context = kernels, context
         self.team, self.room, self.scorer = team, room, scorer
         most = min(room.n_entries * team.n_hands, self.plan.group_entries * team.n_hands)
-        self.plan = replace(self.plan, small_node=1, in_place=False, group_entries=most)
+        # Each gathering is a pass over all shards, whose histograms meanwhile need no room.
+        self.plan = replace(
+            self.plan,
+            gathered=4 * self.plan.gathered,
+            small_node=1,
+            in_place=False,
+            group_entries=most,
+        )
         self._name, self._whole = uuid.uuid4().hex, None
 
     def keys_of(self, rows: Array, columns: slice) -> Array:
