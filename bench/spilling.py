@@ -1,6 +1,7 @@
 """Trains on Parquet three times any process's memory limit: `python -m bench.spilling`."""
 
 import argparse
+import logging
 import os
 import tempfile
 from functools import partial
@@ -27,7 +28,7 @@ def write(folder: str, n_parts: int) -> bytes:
         values, score = noisy_rule(PART_ROWS, seed=part)
         X[part], y[part] = values / np.float64(3), score > 0  # All 64 bits are in use.
         frame = pd.DataFrame(X[part]).rename(columns=str).assign(y=y[part])
-        frame.to_parquet(f"{folder}/{part}.parquet", use_dictionary=False)
+        frame.to_parquet(f"{folder}/{part}.parquet", use_dictionary=False, compression=None)
     return tree().fit(X.reshape(-1, 28), y.ravel()).tree_.tobytes()
 
 
@@ -40,13 +41,15 @@ def main() -> None:
             expected = other.apply(write, (folder, -(-3 * limit // (PART_ROWS * 28 * 8))))
         size = sum(file.stat().st_size for file in os.scandir(folder))
         options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-        with LocalCluster(memory_limit=limit, **options) as cluster, Client(cluster) as client:
+        options |= {"memory_limit": limit, "silence_logs": logging.ERROR}  # Each pause warns.
+        with LocalCluster(**options) as cluster, Client(cluster) as client:
             table, before = dd.read_parquet(folder), client.run(os.getpid)
             seconds, found = timed(partial(tree().fit, table.drop(columns="y"), table["y"]), 1)
             require(client.run(os.getpid) == before, "a worker was restarted")
             peaks = [machine.status("VmHWM", pid) for pid in ("self", *before.values())]
     require(found.tree_.tobytes() == expected, "the tree's bytes")
-    require(max(peaks) <= limit <= size / 3, f"the limit, given peaks of {peaks}")
+    require(size >= 3 * limit, f"the table has only {size} bytes")
+    require(max(peaks) <= limit, f"the limit, given peaks of {peaks}")
     print(
         f"{size / 1e6:,.0f} MB of Parquet, {found.tree_.n_node_samples[0]:,} rows, depth "
         f"{found.get_depth()}: {seconds:.0f} s. Limit {limit / 1e6:,.0f} MB; peaks of the client "
