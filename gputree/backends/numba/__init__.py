@@ -1,6 +1,6 @@
 """The stages compiled by Numba, run without the GIL on a pool of threads."""
 
-from gputree.backends.numba.encode import WORD, encode
+from gputree.backends.numba.encode import encode
 from gputree.backends.numba.entries import enlarge, enter
 from gputree.backends.numba.export import buffers, histograms, scan_loose, sift
 from gputree.backends.numba.fan_out import fan_out
@@ -18,6 +18,7 @@ from gputree.backends.numba.summarise import summarise
 from gputree.backends.numba.tally import tally
 from gputree.backends.numba.threads import activate
 from gputree.backends.numba.vote import vote
+from gputree.backends.numba.words import WORD
 from gputree.backends.numpy import free_memory
 from gputree.backends.protocol import Tuning
 from gputree.backends.records import Objective

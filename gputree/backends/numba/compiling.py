@@ -84,7 +84,7 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
     return builder.gep(array.data, [args[1]])
 
@@ -95,7 +95,7 @@ def _atomic(operation: str) -> Any:
     @intrinsic
     def update(_: Any, array: Any, index: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pointer = _element(context, builder, signature, args)
+            pointer = address_of(context, builder, signature, args)
             return builder.atomic_rmw(operation, pointer, args[2], "monotonic")
 
         return array.dtype(array, types.int64, array.dtype), generate
@@ -117,7 +117,7 @@ def add_vector(_: Any, array: Any, index: Any, values: Any) -> Any:
             value = context.cast(builder, builder.extract_value(args[2], lane), source, array.dtype)
             vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
         pointer = builder.bitcast(
-            _element(context, builder, signature, args), vector.type.as_pointer()
+            address_of(context, builder, signature, args), vector.type.as_pointer()
         )
         builder.store(builder.add(builder.load(pointer, align=4), vector), pointer, align=4)
 
@@ -131,7 +131,7 @@ def swap_words(_: Any, array: Any, one: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = ir.VectorType(ir.IntType(64), 2).as_pointer()
         places = [
-            builder.bitcast(_element(context, builder, signature, (args[0], index)), pointer)
+            builder.bitcast(address_of(context, builder, signature, (args[0], index)), pointer)
             for index in args[1:]
         ]
         words = [builder.load(place, align=1) for place in places]
@@ -151,7 +151,7 @@ def count_below(_: Any, array: Any, index: Any, value: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector, lanes = (ir.VectorType(own, LANES) for own in (args[2].type, ir.IntType(32)))
-        place = builder.bitcast(_element(context, builder, signature, args), vector.as_pointer())
+        place = builder.bitcast(address_of(context, builder, signature, args), vector.as_pointer())
         single = builder.insert_element(vector(ir.Undefined), args[2], ir.IntType(32)(0))
         spread = builder.shuffle_vector(single, single, lanes([0] * LANES))
         below = builder.icmp_signed("<", builder.load(place, align=4), spread)

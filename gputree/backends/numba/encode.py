@@ -14,12 +14,11 @@ from gputree.backends.numba.compiling import at, inline, kernel, load, signed
 from gputree.backends.numba.entries import TILE, aligned
 from gputree.backends.numba.keys import Raw, find, is_missing, key_at, raw_of
 from gputree.backends.numba.threads import Threads
+from gputree.backends.numba.words import WORD
 from gputree.backends.records import MISSING_CODE, Bins, Coded, Table
 
 #: Enough that a cell rarely holds two edges of a bell-shaped column.
 CELLS = 2048
-#: Entries are moved in words of this many bytes.
-WORD = 16
 #: With fewer rows, a table of all prefixes takes longer to fill than it saves.
 _MANY_ROWS = 1 << 15
 _INFINITY, _HALF = 0x7F800000, 1 << 15

@@ -6,9 +6,9 @@ import numpy as np
 
 from gputree.backends.keys import MAX_KEY, MIN_KEY
 from gputree.backends.numba.compiling import at, inline, kernel, signed, swap_words
-from gputree.backends.numba.encode import WORD
 from gputree.backends.numba.entries import PIECE_SIZE, TILE, Data, Entries, is_counted
 from gputree.backends.numba.keys import find, read_key
+from gputree.backends.numba.words import WORD
 from gputree.backends.records import MAX_BINS, MISSING_CODE
 from gputree.backends.work import blank_sides, cut_pieces
 
