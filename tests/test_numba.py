@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from gputree.backends import devices, keys
 from gputree.backends.protocol import Device
 from gputree.backends.records import Bins, Table
@@ -50,6 +50,23 @@ def test_many_rows_of_float32_end_where_numpy_sends_them(seed):
     odd = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1e-45, *tree.tree_.threshold])
     X = random.choice(np.append(odd, problem.X.astype(np.float32)), (3001, problem.X.shape[1]))
     assert np.array_equal(tree.apply(X), tree.set_params(device="numba").apply(X))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("n_fitted", [3, 300])  # Of three rows, some members draw one class.
+def test_a_forest_sends_many_rows_of_float32_where_numpy_does(n_fitted, n_jobs):
+    random = np.random.default_rng(n_fitted)
+    X = random.choice(np.float32([np.nan, *random.standard_normal(20)]), (n_fitted, 5))
+    forest = RandomForestClassifier(40, random_state=0, device="numpy", n_jobs=n_jobs)
+    members = [own.tree_ for own in forest.fit(X, np.arange(n_fitted) % 3).estimators_]
+    assert any(own.node_count == 1 for own in members) == (n_fitted == 3)
+    odd = np.float32([np.inf, -np.inf, 0, *members[0].threshold])
+    rows = random.choice(np.append(odd, X), (7001, 5))
+    for call in (forest.apply, forest.predict_proba):
+        forest.set_params(device="numpy")
+        expected = call(rows)
+        forest.set_params(device="numba")
+        assert np.array_equal(call(rows), expected)
 
 
 def test_auto_waits_for_the_compiler_only_once_there_has_been_work_enough(monkeypatch):

@@ -64,7 +64,9 @@ def _predict(
 
 def predict(context: Threads, table: Table, routes: Routes, starts: Starts | None) -> np.ndarray:
     if starts is None and (forks := forks_of(table, routes)):
-        return descend(context, forks)
+        ends = np.empty(len(table.values), np.int64)
+        context.over_range(lambda rows: descend(forks, rows, ends[rows]), len(ends), 25)
+        return ends
     raw, rows = raw_of(table), np.empty(0, np.int64) if starts is None else starts.rows
     ends = np.zeros(len(table.values), np.int64) if starts is None else starts.nodes.copy()
     singles = bool((table.kinds == F32).all())

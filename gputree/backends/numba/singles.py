@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numba.compiling import at, inline, kernel
-from gputree.backends.numba.threads import Threads
 from gputree.backends.records import Routes, Table
 
 #: Rows in a block, and the steps that each takes before those that have arrived are dropped.
@@ -25,21 +24,41 @@ class Forks(NamedTuple):
     nodes: np.ndarray  #: [n_nodes * 4] int32: a key's place, its limit, and the children's places
 
 
-def forks_of(table: Table, routes: Routes) -> Forks | None:
-    """Return None where this way is not open, or would not repay its set-up."""
-    (n_rows, n_cols), nodes = table.values.shape, routes.nodes
-    if table.values.dtype != np.float32 or not table.values.flags.c_contiguous:
-        return None
-    if n_cols > _MOST_COLUMNS or n_rows < len(nodes) or len(routes.levels):
-        return None
-    to_left = nodes["missing"] == nodes["left"]
-    if not (to_left | (nodes["missing"] == nodes["right"])).all():
-        return None
-    places, limits = nodes["column"] + to_left * _ROWS * n_cols, nodes["key"]
-    fields = places, limits.clip(-_HIGHEST, _HIGHEST - 1), 4 * nodes["left"], 4 * nodes["right"]
+def suits(table: Table, routes: Routes) -> bool:
+    values = table.values
+    narrow = values.shape[1] <= _MOST_COLUMNS and values.flags.c_contiguous
+    return narrow and values.dtype == np.float32 and not len(routes.levels)
+
+
+def blank_forks(table: Table, n_nodes: int) -> Forks:
     values = np.asarray(table.values).view(np.int32).reshape(-1)
     values.flags.writeable = False  # One compiled form serves both.
-    return Forks(values, n_cols, np.stack(fields, axis=1, dtype=np.int32).reshape(-1))
+    return Forks(values, table.values.shape[1], np.empty(4 * n_nodes, np.int32))
+
+
+@kernel
+def lay_out(forks: Forks, routes: np.ndarray, first: int, first_leaf: int) -> None:
+    """Fill in a tree whose routes are numbered from `first`. Leaves that have none come last."""
+    nodes = forks.nodes
+    for index, route in enumerate(routes):
+        nodes[4 * index] = route.column + (route.missing == route.left) * _ROWS * forks.n_cols
+        nodes[4 * index + 1] = max(min(route.key, _HIGHEST - 1), -_HIGHEST)
+        for side, link in enumerate((route.left, route.right)):
+            place = link - first if link >= 0 else ~link - first_leaf + len(routes)
+            nodes[4 * index + 2 + side] = 4 * place
+    for leaf in range(4 * len(routes), len(nodes), 4):
+        nodes[leaf], nodes[leaf + 1], nodes[leaf + 2], nodes[leaf + 3] = 0, 0, leaf, leaf
+
+
+def forks_of(table: Table, routes: Routes) -> Forks | None:
+    """Return None where this way is not open, or would not repay its set-up."""
+    nodes = routes.nodes
+    if len(table.values) < len(nodes) or not suits(table, routes):
+        return None
+    if not ((nodes["missing"] == nodes["left"]) | (nodes["missing"] == nodes["right"])).all():
+        return None
+    lay_out(forks := blank_forks(table, len(nodes)), nodes, 0, 0)
+    return forks
 
 
 @inline
@@ -70,17 +89,16 @@ def _descend(
             still = 0
             for index in range(count):
                 item, node = items[index], heres[index]
-                ends[at(first + item)], items[at(still)], heres[at(still)] = node >> 2, item, node
+                ends[at(first - start + item)], items[at(still)], heres[at(still)] = (
+                    node >> 2,
+                    item,
+                    node,
+                )
                 still += nodes[at(node + 2)] != node
             count = still
 
 
-def descend(context: Threads, forks: Forks) -> np.ndarray:
-    ends = np.empty(len(forks.values) // forks.n_cols, np.int64)
-
-    def task(span: slice) -> None:
-        keys, moving = np.empty(2 * _ROWS * forks.n_cols, np.int32), np.empty(2 * _ROWS, np.int64)
-        _descend(forks, span.start, span.stop, keys, moving, ends)
-
-    context.over_range(task, len(ends), 25)
-    return ends
+def descend(forks: Forks, rows: slice, ends: np.ndarray) -> None:
+    """Fill `ends` with the node at which each of `rows` stops."""
+    keys, moving = np.empty(2 * _ROWS * forks.n_cols, np.int32), np.empty(2 * _ROWS, np.int64)
+    _descend(forks, rows.start, rows.stop, keys, moving, ends)

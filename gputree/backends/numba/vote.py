@@ -6,6 +6,7 @@ from gputree.backends.keys import F32
 from gputree.backends.numba.compiling import at, inline, kernel
 from gputree.backends.numba.keys import Raw, raw_of
 from gputree.backends.numba.predict import ABREAST, step
+from gputree.backends.numba.singles import blank_forks, descend, lay_out, suits
 from gputree.backends.numba.threads import Threads
 from gputree.backends.records import Grove, Routes, Table
 from gputree.backends.work import slices
@@ -14,6 +15,8 @@ from gputree.backends.work import slices
 _CHUNK = 1 << 15
 #: Trees in one call, so that Ctrl-C is not kept waiting.
 _TREES = 32
+#: Fewer rows do not repay the three calls for each tree that `singles` takes.
+_LEAST_ROWS = 2048
 
 
 @inline
@@ -30,6 +33,16 @@ def _walk(
             links[at(item)], moving[at(still)] = child, item
             still += child >= 0
         count = still
+
+
+@inline
+def _count(
+    grove: Grove, tree: int, row: int, leaf: int, sums: np.ndarray, ends: np.ndarray
+) -> None:
+    if ends.shape[1]:
+        ends[at(row), at(tree)] = leaf
+    for k in range(sums.shape[1]):
+        sums[at(row), k] += grove.values[at(leaf), k]
 
 
 @kernel
@@ -52,10 +65,28 @@ def _vote(
             else:
                 _walk(raw, grove.routes, first, links, scratch[1], False)
             for index, link in enumerate(links):
-                if ends.shape[1]:
-                    ends[at(first + index), at(tree)] = ~link
-                for k in range(sums.shape[1]):
-                    sums[at(first + index), k] += grove.values[at(~link), k]
+                _count(grove, tree, first + index, ~link, sums, ends)
+
+
+@kernel
+def _count_stops(
+    grove: Grove, tree: int, stops: np.ndarray, shift: int, sums: np.ndarray, ends: np.ndarray
+) -> None:
+    for row, stop in enumerate(stops):
+        _count(grove, tree, row, stop + shift, sums, ends)
+
+
+def _vote_singles(
+    table: Table, grove: Grove, trees: slice, rows: slice, sums: np.ndarray, ends: np.ndarray
+) -> None:
+    roots, stops = grove.roots, np.empty(rows.stop - rows.start, np.int64)
+    firsts = np.where(roots < 0, ~roots - np.arange(len(roots)), roots).tolist()
+    firsts.append(len(grove.routes.nodes))
+    for tree in range(trees.start, trees.stop):
+        first, routes = firsts[tree], grove.routes.nodes[firsts[tree] : firsts[tree + 1]]
+        lay_out(forks := blank_forks(table, 2 * len(routes) + 1), routes, first, first + tree)
+        descend(forks, rows, stops)
+        _count_stops(grove, tree, stops, first + tree - len(routes), sums[rows], ends[rows])
 
 
 def vote(context: Threads, table: Table, grove: Grove, leaves: bool) -> np.ndarray:
@@ -65,13 +96,14 @@ def vote(context: Threads, table: Table, grove: Grove, leaves: bool) -> np.ndarr
     raw, singles = raw_of(table), bool((table.kinds == F32).all())
     rounds = -(-n_rows // (_CHUNK * context.count))
     size = -(-n_rows // (rounds * context.count))
+    repays = size >= max(len(grove.routes.nodes) // (4 * n_trees), _LEAST_ROWS)
     for trees in slices(n_trees, _TREES * _CHUNK // size):
 
         def task(span: slice, trees: slice = trees) -> None:
-            rows, scratch = (
-                (span.start * size, min(span.stop * size, n_rows)),
-                np.empty((2, ABREAST), np.int64),
-            )
+            rows = span.start * size, min(span.stop * size, n_rows)
+            if repays and suits(table, grove.routes):
+                return _vote_singles(table, grove, trees, slice(*rows), sums, ends)
+            scratch = np.empty((2, ABREAST), np.int64)
             _vote(raw, singles, grove, (trees.start, trees.stop), rows, scratch, sums, ends)
 
         context.run(task, np.full(-(-n_rows // size), 50 * size * (trees.stop - trees.start)))
