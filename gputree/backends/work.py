@@ -1,6 +1,6 @@
 """Work lists: nodes of any size, cut and grouped into even shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -23,6 +23,14 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def runs_of(values: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
     """Return views. To join those is several times as quick as to index by `ranges`."""
     return [values[a:b] for a, b in zip(starts.tolist(), (starts + sizes).tolist(), strict=True)]
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Concatenate arrays of one dtype as plain bytes; NumPy copies records field by field."""
+    if len(parts) == 1:
+        return parts[0]
+    dtype = parts[0].dtype
+    return np.concatenate([part.view(f"V{dtype.itemsize}") for part in parts]).view(dtype)
 
 
 def interleaved(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gputree.backends.records import Batch, best_cuts, no_cuts
-from gputree.backends.work import listed_columns
+from gputree.backends.work import joined, listed_columns
 from gputree.grow import refining, subsets
 from gputree.grow.draws import best_among_drawn
 from gputree.grow.ledger import Division
@@ -64,7 +64,7 @@ class Binary:
                     self._best, nodes, totals, len(self.categorical), self.max_columns
                 )
             found.append((nodes, cuts))
-        nodes, cuts = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        nodes, cuts = map(joined, zip(*found, strict=True))
         return nodes, cuts
 
     def discard(self, nodes: np.ndarray) -> None:

@@ -186,7 +186,7 @@ class Grower:
         self.ledger.add_nodes(nodes, weight=weight, impurity=impurity, value=statistics.value)
         is_open = ~statistics.pure & large_enough & (nodes["weight"] >> 1 >= nodes["min_weight"])
         is_open &= nodes["depth"] < settings.max_depth
-        self.to_do += self._work_below(nodes[is_open]) if self.report else 0.0
+        self.to_do += self._work_below(nodes.compress(is_open)) if self.report else 0.0
         if self.elsewhere:
             is_open[is_open] = ~self.elsewhere.set_aside(nodes[is_open], statistics.totals[is_open])
         self.open.push(nodes, statistics, is_open)

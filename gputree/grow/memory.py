@@ -107,7 +107,8 @@ def plan_memory(
         n_slots=n_slots,
         small_node=tuning.small_node,
         in_place=tuning.codes_move,
-        batch_nodes=limit // (6 * node_bytes),
+        # Random cuts have no histograms either, and give their room to nodes.
+        batch_nodes=limit * (4 if settings.random_cuts else 1) // (6 * node_bytes),
         gathered=max(limit // (6 * tuning.gathered_bytes), unasked),
         lines=limit // (2 if multiway else 6) // (16 * objective.n_stats + tuning.gathered_bytes),
         group_entries=min(

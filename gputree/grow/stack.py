@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gputree.backends.work import joined
+
 
 class Stack:
     """Nodes with their totals. Last in, first out, which keeps few histograms waiting."""
@@ -24,9 +26,7 @@ class Stack:
             self.push(nodes[:-count], totals[:-count])
             taken.append((nodes[-count:], totals[-count:]))
             count -= len(nodes)
-        if len(taken) == 1:
-            return taken[0]
-        nodes, totals = map(np.concatenate, zip(*reversed(taken), strict=True))
+        nodes, totals = map(joined, zip(*reversed(taken), strict=True))
         return nodes, totals
 
     def extents(self) -> list[tuple[int, int]]:

@@ -94,7 +94,7 @@ def describe(kernels: Kernels, entries: Any, objective: Objective, nodes: np.nda
     real = weight.astype(np.float64)
     if objective.n_classes:
         parts = totals[:, : objective.n_classes]
-        value, pure = parts / real[:, None], parts.max(axis=1) == weight
+        value, pure = parts / real[:, None], parts.T.copy().max(axis=0) == weight
         if objective.criterion == GINI:
             impurity = _in_order(value * ((weight[:, None] - parts) / real[:, None]))
         else:
