@@ -1,5 +1,6 @@
 """Runs the CUDA back end on a real card where there is one, and under emulation elsewhere."""
 
+import gc
 import subprocess
 import sys
 
@@ -19,6 +20,15 @@ only_emulated = pytest.mark.skipif(REAL_CARD, reason="reads the emulated card's 
 needs_linux = pytest.mark.skipif(
     sys.platform != "linux", reason="the emulator and NVRTC need Linux"
 )
+
+
+def leave_free(n_bytes):
+    """Shrink the emulated card until this much is free, whatever earlier tests have left on it."""
+    import cupy as cp
+
+    gc.collect()
+    cp.get_default_memory_pool().free_all_blocks()
+    emulated.capacity -= cp.cuda.runtime.memGetInfo()[0] - n_bytes
 
 
 def pytest_report_header():

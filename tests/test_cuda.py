@@ -12,7 +12,7 @@ import pytest
 from bench.gpu_check import first_lasting_lead
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from gputree.backends import devices, records, sources
-from tests.conftest import REAL_CARD, emulated, only_emulated
+from tests.conftest import REAL_CARD, emulated, leave_free, only_emulated
 from tests.cuda_on_cpu import nvrtc
 from tests.cuda_on_cpu.costs import depth_costs
 from tests.problems import random_problem
@@ -159,7 +159,7 @@ def test_random_cuts_of_many_columns_and_classes_fit_a_small_card(monkeypatch):
     X, y = np.random.default_rng(0).random((300, 100), "f"), np.arange(300) % 100
     model = DecisionTreeClassifier(splitter="random", random_state=0, memory_limit="100MB")
     expected = model.set_params(device="numpy").fit(X, y).tree_
-    emulated.capacity -= cp.cuda.runtime.memGetInfo()[0] - 1_000_000
+    leave_free(1_000_000)
     assert model.set_params(device="cuda").fit(X, y).tree_.tobytes() == expected.tobytes()
 
 
@@ -188,7 +188,7 @@ def test_a_full_card_is_named_and_the_model_kept():
     problem = random_problem(0, 5000)
     model = problem.fit(device="numpy")
     before = model.tree_
-    emulated.capacity -= cp.cuda.runtime.memGetInfo()[0] - 50_000
+    leave_free(50_000)
     with pytest.raises(MemoryError, match="Card 0 has too little free memory"):
         model.set_params(device="cuda").fit(problem.X, problem.y)
     assert model.tree_ is before

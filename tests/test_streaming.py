@@ -8,7 +8,7 @@ import pytest
 
 import gputree
 from gputree.shards import streaming
-from tests.conftest import emulated, only_emulated
+from tests.conftest import leave_free, only_emulated
 from tests.problems import random_problem
 from tests.sharded import N_CASES, case, fingerprint
 
@@ -100,11 +100,15 @@ def test_the_refusal_names_the_very_least_that_works(model):
 
 
 @only_emulated
-def test_cuda_streams_a_table_larger_than_the_card_unasked():
+@pytest.mark.parametrize("freed_by_the_caller", [0, 1_000_000])
+def test_cuda_streams_a_table_larger_than_the_card_unasked(freed_by_the_caller):
+    import cupy as cp
+
     X, y = wide_table(12_000, 32)
     tree = gputree.DecisionTreeClassifier(max_depth=3)
     expected = tree.set_params(device="numpy").fit(X, y).tree_.tobytes()
-    emulated.capacity = X.nbytes * 3 // 4
+    leave_free(X.nbytes * 3 // 4)
+    cp.empty(freed_by_the_caller, np.uint8)  # Its block stays in CuPy's own pool.
     assert tree.set_params(device="cuda").fit(X, y).tree_.tobytes() == expected
 
 

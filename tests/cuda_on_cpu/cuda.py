@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -80,17 +80,32 @@ def get_current_stream() -> Stream:
     return _local.stream
 
 
+class Memory:
+    """Asks the driver for room. The pool that asked keeps the count."""
+
+    def __init__(self, n_bytes: int) -> None:
+        if n_bytes > _memory_info()[0]:
+            raise CUDARuntimeError("cudaErrorMemoryAllocation")
+
+
+class MemoryPointer(NamedTuple):
+    mem: Memory
+    offset: int
+
+
 class MemoryPool:
     """Counts bytes. As in CuPy, a freed array's block stays in the pool."""
 
-    def __init__(self, allocator: Any = None) -> None:
-        self._used = self._total = 0
+    def __init__(self, allocator: Callable[[int], Any] = Memory) -> None:
+        self._allocator, self._used, self._total = allocator, 0, 0
         _pools.add(self)
 
     def malloc(self, n_bytes: int) -> Callable[[], None]:
         growth = max(self._used + n_bytes - self._total, 0)
-        if growth > _memory_info()[0]:
-            raise OutOfMemoryError(f"Out of memory allocating {n_bytes:,} bytes")
+        try:
+            self._allocator(growth)
+        except CUDARuntimeError:
+            raise OutOfMemoryError(f"Out of memory allocating {n_bytes:,} bytes") from None
         self._used, self._total = self._used + n_bytes, self._total + growth
 
         def free() -> None:
