@@ -321,7 +321,10 @@ def test_random_tables_come_back_as_written(read, seed, monkeypatch):
     [lambda: os.kill(os.getpid(), signal.SIGINT), lambda: signal.raise_signal(signal.SIGINT)],
     ids=["sent to the process", "taken by another thread"],
 )
-def test_ctrl_c_inside_a_query_is_a_keyboard_interrupt(press):
+def test_ctrl_c_inside_a_query_is_a_keyboard_interrupt(press, request):
+    # A shell starts a background job with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt), parsing.database() as connection:
         threading.Timer(0.2, press).start()
