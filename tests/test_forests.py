@@ -19,7 +19,7 @@ from gputree import (
     RandomForestRegressor,
 )
 from tests.conftest import emulated, only_emulated
-from tests.problems import random_frame, random_problem
+from tests.problems import random_column, random_frame, random_problem
 from tests.real import load
 
 CLASSIFIERS = RandomForestClassifier, ExtraTreesClassifier
@@ -56,6 +56,19 @@ def test_one_seed_gives_one_forest_everywhere(device, seed, small_node):
     assert bytes_of(forest) == bytes_of(expected)
     assert values_of(forest, data[0]).tobytes() == values_of(expected, data[0]).tobytes()
     np.testing.assert_array_equal(forest.apply(data[0]), expected.apply(data[0]))
+
+
+@pytest.mark.parametrize("max_features", [None, 5])
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_random_cuts_of_a_wide_and_long_table_agree_everywhere(device, estimator, max_features):
+    """Numba takes 16 columns and 512 rows at a time: this is over two of each."""
+    random = np.random.default_rng(0)
+    X = np.stack([random_column(random, 1300) for _ in range(37)], axis=1)
+    y = np.digitize(np.tanh(np.nan_to_num(X)).sum(axis=1), [0, 3])
+    tree = estimator(splitter="random", max_features=max_features, max_depth=7, random_state=0)
+    expected = tree.set_params(device="numpy").fit(X, y).tree_
+    assert set(expected.feature[expected.feature >= 0] // 16) == {0, 1, 2}
+    assert tree.set_params(device=device).fit(X, y).tree_.tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize("seed", range(24))
