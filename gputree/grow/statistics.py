@@ -94,7 +94,8 @@ def describe(kernels: Kernels, entries: Any, objective: Objective, nodes: np.nda
     real = weight.astype(np.float64)
     if objective.n_classes:
         parts = totals[:, : objective.n_classes]
-        value, pure = parts / real[:, None], parts.T.copy().max(axis=0) == weight
+        value = parts / real[:, None]
+        pure = parts.T.copy().max(axis=0) == weight  # NumPy is slow to reduce short rows.
         if objective.criterion == GINI:
             impurity = _in_order(value * ((weight[:, None] - parts) / real[:, None]))
         else:

@@ -80,6 +80,7 @@ def _vote_singles(
     table: Table, grove: Grove, trees: slice, rows: slice, sums: np.ndarray, ends: np.ndarray
 ) -> None:
     roots, stops = grove.roots, np.empty(rows.stop - rows.start, np.int64)
+    # A tree has one more leaf than routes, so its first leaf is its first route plus its number.
     firsts = np.where(roots < 0, ~roots - np.arange(len(roots)), roots).tolist()
     firsts.append(len(grove.routes.nodes))
     for tree in range(trees.start, trees.stop):
@@ -97,11 +98,12 @@ def vote(context: Threads, table: Table, grove: Grove, leaves: bool) -> np.ndarr
     rounds = -(-n_rows // (_CHUNK * context.count))
     size = -(-n_rows // (rounds * context.count))
     repays = size >= max(len(grove.routes.nodes) // (4 * n_trees), _LEAST_ROWS)
+    in_blocks = repays and suits(table, grove.routes)
     for trees in slices(n_trees, _TREES * _CHUNK // size):
 
         def task(span: slice, trees: slice = trees) -> None:
             rows = span.start * size, min(span.stop * size, n_rows)
-            if repays and suits(table, grove.routes):
+            if in_blocks:
                 return _vote_singles(table, grove, trees, slice(*rows), sums, ends)
             scratch = np.empty((2, ABREAST), np.int64)
             _vote(raw, singles, grove, (trees.start, trees.stop), rows, scratch, sums, ends)

@@ -36,15 +36,6 @@ def load_word(_: Any, array: Any, index: Any) -> Any:
     return _WORD(array, types.int64), generate
 
 
-@intrinsic
-def store_word(_: Any, array: Any, index: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        place = address_of(context, builder, signature, args)
-        builder.store(args[2], builder.bitcast(place, _VECTOR.as_pointer()), align=1)
-
-    return types.none(array, types.int64, _WORD), generate
-
-
 def _of_two(result: Any, build: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(_: Any, one: Any, other: Any) -> Any:
