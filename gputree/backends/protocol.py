@@ -9,6 +9,7 @@ Node tables are host arrays. Entries and histograms belong to the back end, and 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,10 +21,12 @@ from gputree.backends.records import (
     CandidateBins,
     FlatForest,
     GatheredEntries,
+    GrowthRules,
     NodeBatch,
     NodeSums,
     Routes,
     Starts,
+    Subtrees,
     Table,
     Tally,
     Targets,
@@ -61,12 +64,37 @@ class StageMemory(NamedTuple):
     max_gathered: int  #: entries that are sorted at once, unless one column of one node has more
 
 
+class SubtreeGrower(Protocol):
+    """Grows whole subtrees of CART where the entries are, with no arithmetic on nodes in Python.
+
+    The result is to the bit what `grow.Grower` makes of the same nodes by the other stages, so that
+    is the readable statement of this one.
+    """
+
+    @property
+    def max_size(self) -> int:
+        """The most entries of a node that this should be given."""
+
+    def grow(self, nodes: np.ndarray, report: Callable[[float], None]) -> Subtrees:
+        """Return the subtree of each open NODE, in their order. This is the stages' last call.
+
+        A node whose `slot` is not NO_SLOT has its histograms of all columns there. The pool may be
+        replaced. Several times a second, `report` hears roughly what share is done, and may raise.
+        """
+
+
 class Stages(Protocol):
     """The entries of one tree, or of a group of trees, and the steps of growth on them.
 
     The entries lie in one buffer, in which each open node has a range. Every call serves a whole
     batch of nodes, none of them empty. Arguments named `nodes` are NODE records.
     """
+
+    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> SubtreeGrower | None:
+        """Return who finishes open nodes by these rules, with at most `n_slots` histograms.
+
+        With None, they are all searched and split in batches, by the methods below.
+        """
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
         """Sum each node's entries, with that node's quantisation."""

@@ -16,6 +16,7 @@ from gputree.backends.records import (
     FROM_HISTOGRAM,
     NO_SLOT,
     TALLY_REQUEST,
+    GrowthRules,
     NodeBatch,
     NodeSums,
     Tally,
@@ -75,6 +76,9 @@ class ShardedStages:
         self, task: ShardTask[NodeRanges, Result], add: Callable[[Result, Result], Result]
     ) -> Result:
         return self.executor.reduce_shards(task, add, self.node_ranges)
+
+    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> None:
+        return None
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
         """The first nodes to be summed after `partition` are its children, which it has summed."""

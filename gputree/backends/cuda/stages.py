@@ -19,6 +19,7 @@ from gputree.backends.cuda.tally import tally
 from gputree.backends.records import (
     NO_SLOT,
     GatheredEntries,
+    GrowthRules,
     NodeBatch,
     NodeSums,
     Tally,
@@ -34,6 +35,9 @@ class CudaStages:
         self.entries = entries
         self._max_gathered = max_gathered
         self._pool = new_pool(entries, 0)
+
+    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> None:
+        return None
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
         return summarise(self.entries, nodes)

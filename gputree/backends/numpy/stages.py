@@ -20,6 +20,7 @@ from gputree.backends.records import (
     NO_SLOT,
     CandidateBins,
     GatheredEntries,
+    GrowthRules,
     NodeBatch,
     NodeSums,
     Tally,
@@ -35,6 +36,9 @@ class NumpyStages:
         self.entries = entries
         self._max_gathered = max_gathered
         self._pool = new_pool(entries, 0)
+
+    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> None:
+        return None
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
         return summarise(self.entries, nodes)

@@ -37,6 +37,13 @@ from gputree.backends.records.splits import (
     THRESHOLD,
     new_sides,
 )
+from gputree.backends.records.subtrees import (
+    ROOT,
+    BinarySplits,
+    GrowthRules,
+    NodeStatistics,
+    Subtrees,
+)
 from gputree.backends.records.table import MAX_BINS, MISSING_CODE, Array, Bins, Table, Targets
 from gputree.backends.records.tallies import (
     ANY_SUBSET,
@@ -80,6 +87,7 @@ __all__ = [
     "NO_SLOT",
     "PAIR",
     "PIECE",
+    "ROOT",
     "ROUTE",
     "SIDES",
     "SPLIT",
@@ -89,14 +97,18 @@ __all__ = [
     "THRESHOLD",
     "WEIGHT_UNIT",
     "Array",
+    "BinarySplits",
     "Bins",
     "CandidateBins",
     "FlatForest",
     "GatheredEntries",
+    "GrowthRules",
     "NodeBatch",
+    "NodeStatistics",
     "NodeSums",
     "Routes",
     "Starts",
+    "Subtrees",
     "Table",
     "Tally",
     "Targets",
