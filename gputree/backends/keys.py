@@ -57,6 +57,8 @@ def to_floats(keys: np.ndarray, kinds: np.ndarray | int) -> np.ndarray:
     sign = np.sign(keys)
     with np.errstate(invalid="ignore"):  # Keys of the other kinds may spell signalling NaNs.
         single = magnitude.astype(np.int32).view(np.float32) * sign
+        if np.all(kinds == F32):
+            return single
         double = magnitude.view(np.float64) * sign
     integer = np.where(kinds == U64, (keys ^ MIN_KEY).view(np.uint64), keys)
     return np.where(kinds == F32, single, np.where(kinds == F64, double, integer))

@@ -78,8 +78,8 @@ class SubtreeGrower(Protocol):
     def grow(self, nodes: np.ndarray, report: Callable[[float], None]) -> Subtrees:
         """Return the subtree of each open NODE, in their order. This is the stages' last call.
 
-        A node whose `slot` is not NO_SLOT has its histograms of all columns there. The pool may be
-        replaced. Several times a second, `report` hears roughly what share is done, and may raise.
+        No node has a histogram. Several times a second, `report` hears roughly what share is done,
+        and may raise.
         """
 
 

@@ -64,7 +64,7 @@ class BinarySplitter:
         self._small_node = workspace.plan.small_node if uses_histograms else np.inf
         self._n_slots = self._count_useful_slots(n_roots) if uses_histograms else 0
         self._slots = HistogramSlots(self._n_slots)
-        self._stages.reserve_histograms(self._n_slots)
+        self._has_pool = False
         self._large = NodeStack()
         self._small = NodeStack()
 
@@ -137,6 +137,9 @@ class BinarySplitter:
 
     def _pop_large(self) -> tuple[np.ndarray, np.ndarray]:
         """Take as many large nodes off the top of their stack as can have histograms."""
+        if not self._has_pool:  # A back end that grows the trees whole never needs it.
+            self._stages.reserve_histograms(self._n_slots)
+            self._has_pool = True
         nodes, totals = self._large.pop(min(self._workspace.plan.batch_nodes, self._n_slots))
         slots_needed = np.cumsum(nodes["slot"][::-1] == NO_SLOT)
         n_waiting = np.count_nonzero(slots_needed > self._slots.n_free)

@@ -15,7 +15,7 @@ from gputree.backends.records import Array, Targets
 from gputree.grow.dataset import TreeSample
 from gputree.grow.progress import Report
 from gputree.grow.trainer import Trainer
-from gputree.tree.packed import PackedTree
+from gputree.tree.packed import PackedTree, as_packed, as_tree
 from gputree.tree.tree import Tree
 
 #: Weights become integers whose sum has at most this many bits, so that an int64 holds it.
@@ -102,13 +102,13 @@ def grow_forest(
     trainer: Trainer,
     seeds: list[int],
     sample_of: Callable[[int], TreeSample],
-    finish: Callable[[Tree], Tree],
+    prune: Callable[[Tree], Tree] | None,
     report: Report | None,
 ) -> list[PackedTree]:
-    """Grow a tree from `sample_of` each seed, and return what `finish` makes of each.
+    """Grow a tree from `sample_of` each seed, and `prune` it if that is given.
 
     Trees grow in groups, as large as the memory plan allows, so that batches are large even near
-    the roots. Each group is finished and packed at once, so few full trees are held at a time.
+    the roots. Each group is pruned and packed at once, so few full trees are held at a time.
     """
     n_workers = trainer.n_workers
     n_rows = len(trainer.dataset.targets.rows)
@@ -129,7 +129,7 @@ def grow_forest(
         worker = trainer if n_workers == 1 else trainer.for_worker()
         worker.progress = progress
         trees = worker.grow_group([sample_of(seed) for seed in groups[index]], keep_codes=True)
-        return [PackedTree(finish(tree)) for tree in trees]
+        return [as_packed(prune(as_tree(tree)) if prune else tree) for tree in trees]
 
     if n_workers == 1:
         return [tree for index in range(len(groups)) for tree in grow_group(index)]

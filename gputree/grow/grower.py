@@ -1,13 +1,14 @@
 """The loop of growth, and the limits that say when a node stays a leaf."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from gputree.backends.hashing import mix
-from gputree.backends.ranges import offsets
-from gputree.backends.records import FULL_SCORE, NO_CUT
+from gputree.backends.protocol import SubtreeGrower
+from gputree.backends.ranges import join_records, offsets
+from gputree.backends.records import FULL_SCORE, NO_CUT, NO_SLOT, Subtrees
 from gputree.grow.best_first import limit_multiway_leaves
 from gputree.grow.binary_splitter import BinarySplitter
 from gputree.grow.growth_state import GrownSubtrees, GrowthState, SubtreeScheduler
@@ -15,15 +16,15 @@ from gputree.grow.multiway_splitter import MultiwaySplitter
 from gputree.grow.node_summary import NodeSummary
 from gputree.grow.progress import GrowthProgress
 from gputree.grow.quantisation import WEIGHT_TOLERANCE, entry_weight, quantised_limit
+from gputree.grow.rules import growth_rules, one_row_weight
 from gputree.grow.sorting_splitter import SortingSplitter
 from gputree.grow.splitter import Children, Splitter
-from gputree.grow.tree_builder import ThresholdAdjuster, TreeBuilder
+from gputree.grow.tree_builder import ThresholdAdjuster, TreeBuilder, check_node_count
 from gputree.grow.workspace import Workspace
+from gputree.tree.packed import PackedTree
+from gputree.tree.subtrees import pack_subtrees
 from gputree.tree.tree import Tree
 
-#: Entries weigh at most 1 and are fewer than 2**32, so no node reaches this weight. A higher limit
-#: would mean the same, and could overflow.
-_UNREACHABLE_WEIGHT = 2.0**60
 #: Keeps a limit times a `weight_scale` finite. Past this scale no limit can be reached anyway.
 _MAX_LIMIT_SCALE = 2.0**900
 
@@ -41,7 +42,10 @@ class Grower:
     4. The splitter sums the children and the builder records them. Those that may be split in
        their turn go back to the splitter as open nodes (`_add_nodes`).
 
-    The grower never touches an entry or calls a stage, and a splitter never decides when to stop.
+    The grower never touches an entry, and a splitter never decides when to stop.
+
+    A back end that has a `SubtreeGrower` takes these same steps by itself. It gets every open node
+    that is small enough for it, which may be the roots, and finishes them after the last batch.
 
     Parameters
     ----------
@@ -54,11 +58,11 @@ class Grower:
     """
 
     def __init__(self, workspace: Workspace, state: GrowthState, n_open: int) -> None:
+        self._workspace = workspace
         self._state = state
         self._roots = state.roots
         self._settings = state.settings
-        #: The weight of an entry whose sample weight is 1. C4.5's limits count rows by weight.
-        self._one_row_weight = min(1.0 / float(state.units[0]), _UNREACHABLE_WEIGHT)
+        self._one_row_weight = one_row_weight(state)
         self._n_root_entries = int(state.roots["size"].sum())
 
         self._splitter = self._choose_splitter(workspace, n_open)
@@ -68,6 +72,8 @@ class Grower:
         self._positions = _TreePositions(self._n_root_entries)
         self._progress: GrowthProgress | None = None
         self._scheduler: SubtreeScheduler | None = None
+        self._subtree_grower: SubtreeGrower | None = None
+        self._handed_over: list[np.ndarray] = []  # The open nodes that wait for that.
 
     def _choose_splitter(self, workspace: Workspace, n_open: int) -> Splitter:
         settings = self._settings
@@ -82,20 +88,28 @@ class Grower:
         adjust_thresholds: ThresholdAdjuster | None,
         report: Callable[[float], None] | None,
         scheduler: SubtreeScheduler | None,
-    ) -> list[Tree]:
-        """Grow the trees from their roots.
+    ) -> Sequence[Tree | PackedTree]:
+        """Grow the trees from their roots. Those that a back end grows whole come packed.
 
-        After each batch, `report` hears roughly what share is done. A `scheduler` is offered every
-        open node, and finishes those that it claims.
+        Now and then `report` hears roughly what share is done. A `scheduler` is offered every open
+        node, and finishes those that it claims.
         """
+        summary = self._splitter.describe(self._roots)
+        self._roots["tree_loss"] = summary.impurity
+        self._set_rules()
         if report:
             self._progress = GrowthProgress(report, self._roots, self._settings.max_depth)
         self._scheduler = scheduler
-        self._add_nodes(self._roots)
+        self._add_nodes(self._roots, summary)
+
+        if sum(map(len, self._handed_over)) == len(self._roots):
+            _, whole_trees = self._grow_handed_over()
+            check_node_count(len(whole_trees.is_split))
+            return pack_subtrees(whole_trees, self._workspace.kinds, self._workspace.n_levels)
+
         self._grow()
         if scheduler:
             self._graft_subtrees(scheduler)
-
         if self._best_first:
             return self._builder.trees(self._best_first.keeps, adjust_thresholds)
         trees = self._builder.trees(None, adjust_thresholds)
@@ -106,12 +120,23 @@ class Grower:
 
     def resume(self, nodes: np.ndarray, totals: np.ndarray) -> GrownSubtrees:
         """Finish open nodes of another grower. Their entries fill the workspace, in their order."""
+        self._set_rules()
         self._positions = _TreePositions.of_copied_nodes(nodes, self._positions)
         nodes = nodes.copy()
         nodes["start"] = offsets(nodes["size"])
-        self._splitter.adopt(nodes, totals.copy())
+        is_open = self._hand_over(nodes, np.ones(len(nodes), bool))
+        self._splitter.adopt(nodes[is_open], totals[is_open])
         self._grow()
         return GrownSubtrees(self._builder, self._best_first)
+
+    def _set_rules(self) -> None:
+        """Work out the limits, once the roots are described, and ask who else can apply them."""
+        workspace = self._workspace
+        self._rules = growth_rules(self._state, workspace.n_levels)
+        # Best-first growth weighs each split against those of other subtrees.
+        if isinstance(self._splitter, BinarySplitter) and not self._best_first:
+            n_slots = workspace.plan.n_slots
+            self._subtree_grower = workspace.stages.subtree_grower(self._rules, n_slots)
 
     def _grow(self) -> None:
         is_wanted = self._best_first.reaches if self._best_first else None
@@ -120,6 +145,25 @@ class Grower:
             self._split(nodes, candidates)
             if self._progress:
                 self._progress.close(nodes)
+        if self._handed_over:
+            self._builder.add_subtrees(*self._grow_handed_over())
+
+    def _hand_over(self, nodes: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+        """Keep back the open nodes that the subtree grower takes. Return which others are open."""
+        if not self._subtree_grower:
+            return is_open
+        is_taken = is_open & (nodes["size"] <= self._subtree_grower.max_size)
+        if is_taken.any():
+            self._handed_over.append(nodes.compress(is_taken))
+        return is_open & ~is_taken
+
+    def _grow_handed_over(self) -> tuple[np.ndarray, Subtrees]:
+        """Return the nodes that were handed over, and their subtrees."""
+        assert self._subtree_grower
+        nodes = join_records(self._handed_over)
+        nodes["slot"] = NO_SLOT
+        report = self._progress.closing(nodes) if self._progress else lambda share: None
+        return nodes, self._subtree_grower.grow(nodes, report)
 
     def _split(self, nodes: np.ndarray, candidates: np.ndarray) -> None:
         """Split the nodes of a batch whose candidates are accepted, and add their children."""
@@ -134,40 +178,41 @@ class Grower:
             return
 
         result = self._splitter.split(nodes, candidates)
-        root_losses = self._roots["tree_loss"]
-        decrease = gains / _per_node(np.where(root_losses != 0, root_losses, 1.0), nodes)
+        decrease = gains / self._of_root("tree_loss", nodes)
         numbers = self._builder.add_splits(nodes, candidates["column"], result, decrease)
-        self._add_nodes(_child_nodes(nodes, result.children, numbers))
+        children = _child_nodes(nodes, result.children, numbers)
+        self._add_nodes(children, self._splitter.describe(children))
+
+    def _of_root(self, field: str, nodes: np.ndarray) -> np.ndarray:
+        """Give each node a field of its tree's ROOT. A lone tree's is left to broadcast."""
+        values = self._rules.roots[field]
+        return values if len(values) == 1 else values[nodes["tree"]]
 
     def _accept(self, nodes: np.ndarray, scores: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """Return which nodes have a candidate that `min_decrease` and `max_leaves` allow."""
         accepted = scores > NO_CUT
         if self._settings.min_decrease:
-            root_scales = self._roots["target_scale"]
-            with np.errstate(over="ignore"):
-                least_gains = self._settings.min_decrease * root_scales * root_scales
             # Scores are rounded. One step more lets a decrease pass that equals the limit.
             generous_gains = (scores + 1) / FULL_SCORE * nodes["tree_loss"]
-            accepted &= generous_gains >= _per_node(least_gains, nodes)
+            accepted &= generous_gains >= self._of_root("min_gain", nodes)
         if self._best_first:
             offered = nodes[accepted]
             positions = self._positions.of(offered["start"])
             accepted[accepted] = self._best_first.offer(offered, positions, gains[accepted])
         return accepted
 
-    def _add_nodes(self, nodes: np.ndarray) -> None:
-        """Complete and record new nodes, and hand those that may be split to the splitter."""
-        summary = self._splitter.describe(nodes)
+    def _add_nodes(self, nodes: np.ndarray, summary: NodeSummary) -> None:
+        """Complete and record described nodes, and pass on those that may be split."""
         weight = entry_weight(nodes)
-        root_weight = _per_node(entry_weight(self._roots), nodes)
-        nodes["min_weight"] = self._min_child_weight(nodes, root_weight)
+        root_weight = self._of_root("weight", nodes)
+        nodes["min_weight"] = self._min_child_weight(nodes)
 
         # An impurity is of quantised targets, so it has the square of their scale.
         scale = nodes["target_scale"].copy()
-        to_root_scale = _per_node(self._roots["target_scale"], nodes) / scale
+        to_root_scale = self._of_root("target_scale", nodes) / scale
         nodes["tree_loss"] = weight / root_weight * summary.impurity * to_root_scale * to_root_scale
         with np.errstate(over="ignore"):
-            sample_weight = weight * _per_node(self._state.units, nodes)
+            sample_weight = weight * self._of_root("unit", nodes)
             impurity = summary.impurity / scale / scale
         self._builder.add_nodes(nodes, sample_weight, impurity, summary.value)
 
@@ -177,14 +222,11 @@ class Grower:
         if self._scheduler:
             claimed = self._scheduler.set_aside(nodes[is_open], summary.totals[is_open])
             is_open[is_open] = ~claimed
-        self._splitter.push(nodes, summary, is_open)
+        self._splitter.push(nodes, summary, self._hand_over(nodes, is_open))
 
-    def _min_child_weight(self, nodes: np.ndarray, root_weight: np.ndarray) -> np.ndarray | int:
+    def _min_child_weight(self, nodes: np.ndarray) -> np.ndarray | int:
         """Return the least quantised weight that a child of each node may have."""
-        settings = self._settings
-        limit = settings.min_weight_fraction * root_weight
-        if settings.algorithm.c45_rules:
-            limit = np.maximum(limit, settings.min_rows_leaf * self._one_row_weight)
+        limit = self._of_root("min_weight", nodes)
         if not limit.any():
             return 1
         return quantised_limit(limit * nodes["weight_scale"].clip(max=_MAX_LIMIT_SCALE))
@@ -196,7 +238,7 @@ class Grower:
             least_weight = settings.min_rows_split * self._one_row_weight * WEIGHT_TOLERANCE
             enough_rows = weight >= least_weight
         else:
-            enough_rows = nodes["size"] >= max(settings.min_rows_split, 2 * settings.min_rows_leaf)
+            enough_rows = nodes["size"] >= self._rules.min_size
         enough_weight = nodes["weight"] >> 1 >= nodes["min_weight"]
         return ~summary.pure & enough_rows & enough_weight & (nodes["depth"] < settings.max_depth)
 
@@ -213,11 +255,6 @@ class Grower:
                 self._progress.close(nodes)
         if best_first:
             best_first.admit(new_splits)
-
-
-def _per_node(per_tree: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """Give each node its tree's value. A lone tree's is left to broadcast."""
-    return per_tree if len(per_tree) == 1 else per_tree[nodes["tree"]]
 
 
 def _child_nodes(parents: np.ndarray, children: Children, numbers: np.ndarray) -> np.ndarray:

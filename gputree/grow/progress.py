@@ -59,6 +59,11 @@ class GrowthProgress:
         self._remaining -= self._work_below(nodes)
         self._report(1 - self._remaining)
 
+    def closing(self, nodes: np.ndarray) -> Callable[[float], None]:
+        """Return a function that reports as if a share of the work below the nodes were done."""
+        work = self._work_below(nodes)
+        return lambda share: self._report(1 - self._remaining + share * work)
+
     def _work_below(self, nodes: np.ndarray) -> float:
         """Return the nodes' share of all work, if their subtrees turn out balanced."""
         depths_below = np.minimum(np.log2(nodes["size"] + 1.0), self._max_depth - nodes["depth"])

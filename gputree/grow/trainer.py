@@ -20,6 +20,7 @@ from gputree.grow.problem import Problem
 from gputree.grow.quantisation import root_node
 from gputree.grow.tree_builder import ThresholdAdjuster
 from gputree.grow.workspace import HostData, Workspace
+from gputree.tree.packed import PackedTree, as_tree
 from gputree.tree.thresholds import highest_keys, midpoints
 from gputree.tree.tree import Tree
 
@@ -87,13 +88,11 @@ class Trainer:
     def grow(self, targets: Targets, keep_codes: bool = False) -> Tree:
         """Grow one tree from `targets`, which are all or some of the dataset's."""
         samples = [self.sample_of(targets)]
-        if not self.settings.algorithm.c45_rules:
-            return self.grow_group(samples, keep_codes=keep_codes)[0]
-        lower_thresholds = partial(self._lower_thresholds, targets)
-        (tree,) = self.grow_group(
-            samples, keep_codes=keep_codes, adjust_thresholds=lower_thresholds
-        )
-        return _collapse_idle_subtrees(tree)
+        c45_rules = self.settings.algorithm.c45_rules
+        adjust = partial(self._lower_thresholds, targets) if c45_rules else None
+        (grown,) = self.grow_group(samples, keep_codes=keep_codes, adjust_thresholds=adjust)
+        tree = as_tree(grown)
+        return _collapse_idle_subtrees(tree) if c45_rules else tree
 
     def grow_group(
         self,
@@ -101,7 +100,7 @@ class Trainer:
         *,
         keep_codes: bool,
         adjust_thresholds: ThresholdAdjuster | None = None,
-    ) -> list[Tree]:
+    ) -> Sequence[Tree | PackedTree]:
         """Grow a tree from each sample. They grow together, so each batch has nodes of them all."""
         multiway = self.settings.algorithm.multiway
         workspace = self.workspace(

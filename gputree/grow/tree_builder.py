@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.keys import is_missing
-from gputree.backends.ranges import offsets
+from gputree.backends.ranges import offsets, range_numbers
+from gputree.backends.records import Subtrees
 from gputree.grow.splitter import SplitResult
-from gputree.tree.thresholds import midpoints
+from gputree.tree.thresholds import split_thresholds
 from gputree.tree.tree import LEAF, UNDEFINED, Missing, Tree, by_depth
 
 #: Far above any useful tree, and below what exhausts a machine without a word.
@@ -24,6 +25,14 @@ _ByNumber = Callable[[np.ndarray], np.ndarray]
 
 #: The fields of the logs that hold nodes' numbers.
 _NUMBER_FIELDS = ("number", "child")
+
+
+def check_node_count(n_nodes: int) -> None:
+    if n_nodes > MAX_NODES:
+        raise MemoryError(
+            f"The tree has grown beyond {MAX_NODES:,} nodes. Set max_depth or "
+            "min_samples_leaf, or leave out columns with very many levels."
+        )
 
 
 class _Log:
@@ -133,6 +142,56 @@ class TreeBuilder:
         )
         return first_children[result.children.parents] + result.children.branches
 
+    def add_subtrees(self, roots: np.ndarray, subtrees: Subtrees) -> None:
+        """Record all that a back end has grown below `roots`, which are recorded already."""
+        splits = subtrees.splits
+        split_places = np.flatnonzero(subtrees.is_split)
+        n_nodes = 2 * subtrees.n_splits + 1
+        first_children = self.n_nodes + 2 * np.arange(len(split_places))
+        is_new_from = self.n_nodes
+        self._take_numbers(2 * len(split_places))
+
+        numbers = np.empty(len(subtrees.is_split), np.int64)
+        numbers[offsets(n_nodes)] = roots["number"]
+        numbers[split_places + 1] = first_children
+        numbers[split_places + 1 + splits.n_left_nodes] = first_children + 1
+        split_numbers = numbers[split_places]
+        leaf_numbers = numbers[~subtrees.is_split]
+        for part_numbers, nodes in (
+            (split_numbers, subtrees.at_splits),
+            (leaf_numbers, subtrees.at_leaves),
+        ):
+            is_new = part_numbers >= is_new_from
+            self._nodes.append(
+                number=part_numbers[is_new],
+                size=nodes.size[is_new],
+                weight=nodes.weight[is_new],
+                impurity=nodes.impurity[is_new],
+                value=nodes.value[is_new, None],
+            )
+
+        # Of the splits before one, those whose subtrees have not ended are its ancestors.
+        n_ended = np.sort(split_places + splits.n_nodes).searchsorted(split_places, "right")
+        n_ancestors = np.arange(len(split_places)) - n_ended
+        self._splits.append(
+            number=split_numbers,
+            depth=np.repeat(roots["depth"], subtrees.n_splits) + n_ancestors,
+            column=splits.column,
+            decrease=splits.decrease,
+            highest_left=splits.highest_left,
+            lowest_right=splits.lowest_right,
+            saw_missing=splits.saw_missing,
+            missing_left=splits.missing_left,
+            n_branches=np.full(len(split_places), 2),
+        )
+
+        split_of_level = range_numbers(splits.n_listed)
+        self._levels.append(
+            number=split_numbers[split_of_level],
+            key=subtrees.levels,
+            child=(first_children + splits.missing_left)[split_of_level],
+        )
+
     def graft(self, other: "TreeBuilder") -> _ByNumber:
         """Take over the logs of a builder that has grown on from some of this one's nodes.
 
@@ -152,11 +211,7 @@ class TreeBuilder:
 
     def _take_numbers(self, count: int) -> None:
         self.n_nodes += count
-        if self.n_nodes > MAX_NODES:
-            raise MemoryError(
-                f"The tree has grown beyond {MAX_NODES:,} nodes. Set max_depth or "
-                "min_samples_leaf, or leave out columns with very many levels."
-            )
+        check_node_count(self.n_nodes)
 
     def trees(
         self, keeps_split: _ByNumber | None, adjust_thresholds: ThresholdAdjuster | None
@@ -235,14 +290,11 @@ class TreeBuilder:
         kinds = self._kinds[columns]
         highest_left = self._splits.pop("highest_left")[is_numeric]
         lowest_right = self._splits.pop("lowest_right")[is_numeric]
-        only_missing_go_right = is_missing(lowest_right, kinds)
         if adjust:
-            highest_left, lowest_right = adjust(columns, highest_left, lowest_right)
-        threshold, residual, margin = midpoints(highest_left, lowest_right, kinds)
-        threshold[only_missing_go_right] = np.inf
-        residual[only_missing_go_right] = 0.0
-        margin[only_missing_go_right] = 0.0
-        return threshold, residual, margin
+            has_values_right = ~is_missing(lowest_right, kinds)
+            highest_left, adjusted_right = adjust(columns, highest_left, lowest_right)
+            lowest_right = np.where(has_values_right, adjusted_right, lowest_right)
+        return split_thresholds(highest_left, lowest_right, kinds)
 
 
 def _depth_first_layout(

@@ -29,6 +29,7 @@ from gputree.shards.subtrees import ShardedSubtrees
 from gputree.shards.tasks.keys import KeysUpToTask, SampleKeysTask
 from gputree.shards.tasks.roots import AllRowsTask, GivenRootsTask, all_rows
 from gputree.shards.tasks.whole_table import GrowGroupTask, join_shards
+from gputree.tree.packed import PackedTree
 from gputree.tree.tree import Tree
 
 #: Shards gather this many times the entries that one machine would at once. Each gathering is a
@@ -168,14 +169,14 @@ class ShardedTrainer(Trainer):
         *,
         keep_codes: bool,
         adjust_thresholds: ThresholdAdjuster | None = None,
-    ) -> list[Tree]:
+    ) -> Sequence[Tree | PackedTree]:
         if self.problem.needs_sorting:
             return self._grow_on_one_worker(samples)
         return super().grow_group(
             samples, keep_codes=keep_codes, adjust_thresholds=adjust_thresholds
         )
 
-    def _grow_on_one_worker(self, samples: Sequence[TreeSample]) -> list[Tree]:
+    def _grow_on_one_worker(self, samples: Sequence[TreeSample]) -> Sequence[Tree | PackedTree]:
         """The search by sorting needs each column of a node whole, so one worker gets all rows."""
         executor = self._executor
         targets = self.dataset.targets

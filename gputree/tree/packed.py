@@ -1,5 +1,6 @@
 """A forest's trees in less than half of their memory, and their splits joined for `vote`."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -12,6 +13,10 @@ from gputree.tree.tree import AT_LEAVES, LINKS, Tree, fill_routes
 
 #: A narrower type is first tried on this many values, which rules most out at once.
 _PROBE = 8
+#: The fields of `Tree` that do not have an element for each node.
+_WHOLE_FIELDS = "n_features", "missing", "levels", "level_children"
+
+_Parts = tuple[str, np.ndarray, np.ndarray]
 
 
 def _survives(values: np.ndarray, dtype: type) -> bool:
@@ -22,9 +27,9 @@ def _survives(values: np.ndarray, dtype: type) -> bool:
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
-    """Return the same bits in a smaller type if there is one, and one element if all are equal."""
-    if not len(values) or values.itemsize < 8:
-        return values
+    """Copy the same bits to a smaller type if there is one, or one element if all are equal."""
+    if len(values) <= 1 or values.itemsize < 8:
+        return values.copy()
     bits = values.view(np.int64)
     lowest = bits.min()
     highest = bits.max()
@@ -35,7 +40,7 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     for dtype in (np.uint8, np.float32):
         if _survives(values[:_PROBE], dtype) and _survives(values, dtype):
             return values.astype(dtype)
-    return values
+    return values.copy()
 
 
 class PackedTree:
@@ -44,33 +49,55 @@ class PackedTree:
     Links are kept as distances from their own node, which are small, and often all the same.
     """
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(
+        self, is_split: np.ndarray, whole: dict[str, Any], parts: dict[str, _Parts]
+    ) -> None:
+        self.is_split = is_split
+        self.n_splits = len(is_split) // 2
+        #: The fields of `Tree` that do not have an element for each node.
+        self.whole = whole
+        #: For each of the others: its dtype, its values at the splits, and those at the leaves.
+        self.parts = parts
+
+    @classmethod
+    def of(cls, tree: Tree) -> "PackedTree":
         splits = np.flatnonzero(tree.is_split)
         leaves = np.flatnonzero(~tree.is_split)
-        self.is_split = tree.is_split
-        self.n_splits = len(splits)
-        #: The fields of `Tree` that do not have an element for each node.
-        self.whole: dict[str, Any] = {}
-        #: For each of the others: its dtype, its values at the splits, and those at the leaves.
-        self.parts: dict[str, tuple[str, np.ndarray, np.ndarray]] = {}
-
+        whole = {}
+        at_splits = {}
+        at_leaves = {}
         for field in fields(tree):
             name = field.name
             values = getattr(tree, name)
-            if not isinstance(values, np.ndarray):
-                self.whole[name] = values
+            if name in _WHOLE_FIELDS:
+                whole[name] = values
                 continue
-            if name in ("levels", "level_children"):
-                self.whole[name] = values.copy()  # A view would keep other trees' levels alive.
-                continue
+
             same_at_all_leaves = name in AT_LEAVES
-            at_splits = values.take(splits, axis=0)
-            at_leaves = values.take(leaves[:1] if same_at_all_leaves else leaves, axis=0)
+            at_splits[name] = values.take(splits, axis=0)
+            at_leaves[name] = values.take(leaves[:1] if same_at_all_leaves else leaves, axis=0)
             if name in LINKS:
-                at_splits -= splits
+                at_splits[name] -= splits
                 if not same_at_all_leaves:
-                    at_leaves -= leaves
-            self.parts[name] = values.dtype.str, _narrowed(at_splits), _narrowed(at_leaves)
+                    at_leaves[name] -= leaves
+        return cls.of_parts(tree.is_split, whole, at_splits, at_leaves)
+
+    @classmethod
+    def of_parts(
+        cls,
+        is_split: np.ndarray,
+        whole: dict[str, Any],
+        at_splits: dict[str, np.ndarray],
+        at_leaves: dict[str, np.ndarray],
+    ) -> "PackedTree":
+        """Narrow the arrays of `Tree`, by name. One element may stand for all leaves."""
+        parts = {
+            name: (values.dtype.str, _narrowed(values), _narrowed(at_leaves[name]))
+            for name, values in at_splits.items()
+        }
+        # A view would keep other trees' arrays alive.
+        copies = {name: copy.copy(value) for name, value in whole.items()}
+        return cls(is_split.copy(), copies, parts)
 
     def at_splits(self, name: str) -> np.ndarray:
         """Return an array's values at the splits. Links stay distances."""
@@ -97,6 +124,14 @@ class PackedTree:
                     values[leaves] += leaves
             arrays[name] = values
         return Tree(**self.whole, **arrays)
+
+
+def as_tree(tree: Tree | PackedTree) -> Tree:
+    return tree.unpacked() if isinstance(tree, PackedTree) else tree
+
+
+def as_packed(tree: Tree | PackedTree) -> PackedTree:
+    return tree if isinstance(tree, PackedTree) else PackedTree.of(tree)
 
 
 def _links(tree: PackedTree, first_split: int, first_leaf: int) -> np.ndarray:

@@ -50,11 +50,25 @@ def midpoints(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the thresholds between keys, their residuals, and how far off the neighbours are."""
     float_middle, float_margin = _float_midpoints(low, high, kinds)
-    integer_middle, integer_residual = _integer_midpoints(low, high, kinds)
     is_float = keys.is_float(kinds)
+    if is_float.all():
+        return float_middle + 0.0, np.zeros(float_middle.shape), float_margin
+    integer_middle, integer_residual = _integer_midpoints(low, high, kinds)
     threshold = np.where(is_float, float_middle, integer_middle) + 0.0  # Never -0.0.
     residual = np.where(is_float, 0.0, integer_residual)
     margin = np.where(is_float, float_margin, (high - low).view(np.uint64) / 2)
+    return threshold, residual, margin
+
+
+def split_thresholds(
+    highest_left: np.ndarray, lowest_right: np.ndarray, kinds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `midpoints`, but a split that sends only missing values right has no finite threshold."""
+    threshold, residual, margin = midpoints(highest_left, lowest_right, kinds)
+    only_missing_go_right = np.flatnonzero(keys.is_missing(lowest_right, kinds))
+    threshold[only_missing_go_right] = np.inf
+    residual[only_missing_go_right] = 0.0
+    margin[only_missing_go_right] = 0.0
     return threshold, residual, margin
 
 

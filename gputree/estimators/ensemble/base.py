@@ -83,7 +83,7 @@ class BaseForest(BaseModel):
     def _adopt(self, fitted: Fitted, kept_members: Sequence[BaseTree] = ()) -> None:
         """After a warm start, the first trees already have their estimators in `kept_members`."""
         if not isinstance(fitted.trees, PackedTrees):  # As from a model file.
-            packed = [PackedTree(tree) for tree in fitted.trees]
+            packed = [PackedTree.of(tree) for tree in fitted.trees]
             fitted = replace(fitted, trees=PackedTrees(packed, fitted.n_outputs))
         new_members = make_members(self._member_template(), fitted, first=len(kept_members))
         attributes = {

@@ -71,7 +71,7 @@ def _grow_members(context: FitContext, data: InputData, previous: Fitted | None)
     n_workers = count_workers(context.backend.device, len(new_seeds))
     trainer = make_trainer(context, training, bootstrap is not None, n_workers)
     draw_sample = partial(_draw_sample, dataset, bootstrap, balance_each)
-    prune = partial(at_alpha, ccp_alpha=parameters.ccp_alpha)
+    prune = partial(at_alpha, ccp_alpha=parameters.ccp_alpha) if parameters.ccp_alpha else None
     new_trees = grow_forest(trainer, new_seeds, draw_sample, prune, context.report)
 
     fitted = Fitted(

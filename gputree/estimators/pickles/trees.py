@@ -30,9 +30,5 @@ def packed_tree_to_plain(tree: PackedTree) -> dict[str, Any]:
 
 
 def packed_tree_from_plain(plain: dict[str, Any]) -> PackedTree:
-    tree = object.__new__(PackedTree)  # Its constructor packs a whole tree.
-    tree.is_split = plain["is_split"]
-    tree.n_splits = int(tree.is_split.sum())
-    tree.whole = plain["whole"] | {"missing": MISSING_RULES[plain["whole"]["missing"]]}
-    tree.parts = plain["parts"]
-    return tree
+    whole = plain["whole"] | {"missing": MISSING_RULES[plain["whole"]["missing"]]}
+    return PackedTree(plain["is_split"], whole, plain["parts"])

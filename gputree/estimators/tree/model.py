@@ -51,7 +51,7 @@ class TreeModel(BaseModel):
     def _packed_tree(self) -> PackedTree:
         """Return the tree as a forest reads it. One that a user put there is packed once."""
         if not self._fit_result.packed_trees:
-            trees = PackedTrees([PackedTree(self.tree_)], self._fit_result.n_outputs)
+            trees = PackedTrees([PackedTree.of(self.tree_)], self._fit_result.n_outputs)
             self._fit_result = replace(self._fit_result, trees=trees)
         return self._fit_result.packed_trees[0]
 

@@ -11,6 +11,7 @@ from gputree.grow.problem import Problem
 from gputree.grow.trainer import Trainer
 from gputree.shards.shard import Shard
 from gputree.shards.worker import Worker
+from gputree.tree.packed import PackedTree
 from gputree.tree.tree import Tree
 
 
@@ -29,7 +30,7 @@ class GrowGroupTask:
     samples: Sequence[TreeSample]
     memory: int | None
 
-    def __call__(self, worker: Worker, table: Table) -> list[Tree]:
+    def __call__(self, worker: Worker, table: Table) -> Sequence[Tree | PackedTree]:
         dataset = Dataset(table, self.targets, unit=1.0)  # The samples have the real units.
         trainer = Trainer(worker.backend, dataset, self.problem, self.memory)
         return trainer.grow_group(self.samples, keep_codes=False)
