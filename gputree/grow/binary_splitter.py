@@ -7,7 +7,7 @@ from gputree.backends.records import NO_SLOT, NodeBatch, new_cuts
 from gputree.backends.work_lists import listed_columns
 from gputree.grow import subsets
 from gputree.grow.candidates import best_of_both
-from gputree.grow.column_sampling import search_sampled_columns
+from gputree.grow.column_sampling import search_sampled_columns, sums_drawn_columns
 from gputree.grow.histogram_slots import HistogramSlots
 from gputree.grow.node_stack import NodeStack
 from gputree.grow.node_summary import NodeSummary, describe_nodes
@@ -55,15 +55,14 @@ class BinarySplitter:
         self._n_cols = len(workspace.kinds)
         self._has_categories = bool(workspace.is_categorical.any())
         self._has_numbers = not workspace.is_categorical.all()
-        #: With few columns for each node, it is less work to sum those alone than to subtract
-        #: whole histograms.
-        self._sums_sampled_columns = 2 * settings.max_columns <= self._n_cols
+        self._sums_drawn_columns = sums_drawn_columns(settings.max_columns, self._n_cols)
 
         has_useful_codes = self._has_numbers or bool(workspace.has_level_codes.any())
         uses_histograms = has_useful_codes and not settings.random_cuts
         self._small_node = workspace.plan.small_node if uses_histograms else np.inf
-        self._n_slots = self._count_useful_slots(n_roots) if uses_histograms else 0
-        self._slots = HistogramSlots(self._n_slots)
+        #: The histograms that may be held at once. It is 0 if no node needs one.
+        self.n_slots = self._count_useful_slots(n_roots) if uses_histograms else 0
+        self._slots = HistogramSlots(self.n_slots)
         self._has_pool = False
         self._large = NodeStack()
         self._small = NodeStack()
@@ -85,7 +84,7 @@ class BinarySplitter:
             # Children come in pairs, and still name their parent's slot.
             parent_slots = nodes["slot"][::2].copy()
             nodes["slot"] = NO_SLOT
-            if self._sums_sampled_columns:
+            if self._sums_drawn_columns:
                 self._slots.release(parent_slots)
             elif is_large.any() or (parent_slots != NO_SLOT).any():
                 self._subtract_histograms(parent_slots, nodes, is_large, summary.requantised)
@@ -138,9 +137,9 @@ class BinarySplitter:
     def _pop_large(self) -> tuple[np.ndarray, np.ndarray]:
         """Take as many large nodes off the top of their stack as can have histograms."""
         if not self._has_pool:  # A back end that grows the trees whole never needs it.
-            self._stages.reserve_histograms(self._n_slots)
+            self._stages.reserve_histograms(self.n_slots)
             self._has_pool = True
-        nodes, totals = self._large.pop(min(self._workspace.plan.batch_nodes, self._n_slots))
+        nodes, totals = self._large.pop(min(self._workspace.plan.batch_nodes, self.n_slots))
         slots_needed = np.cumsum(nodes["slot"][::-1] == NO_SLOT)
         n_waiting = np.count_nonzero(slots_needed > self._slots.n_free)
         self._large.push(nodes[:n_waiting], totals[:n_waiting])
@@ -159,7 +158,7 @@ class BinarySplitter:
         """Give a slot to each node without one. Fill it, unless columns are yet to be drawn."""
         without_slot = np.flatnonzero(nodes["slot"] == NO_SLOT)
         nodes["slot"][without_slot] = self._slots.take(len(without_slot))
-        if len(without_slot) and not self._sums_sampled_columns:
+        if len(without_slot) and not self._sums_drawn_columns:
             self._fill_histograms(nodes.take(without_slot), columns=None)
 
     def _fill_histograms(self, nodes: np.ndarray, columns: np.ndarray | None) -> None:
@@ -168,7 +167,7 @@ class BinarySplitter:
 
     def _best_candidates(self, batch: NodeBatch) -> np.ndarray:
         """Search the allowed columns of nodes that are all large, or all small."""
-        if self._sums_sampled_columns and batch.nodes["slot"][0] != NO_SLOT:
+        if self._sums_drawn_columns and batch.nodes["slot"][0] != NO_SLOT:
             self._fill_histograms(batch.nodes, listed_columns(batch.allowed))
         if not self._has_categories:
             return self._best_thresholds(batch)

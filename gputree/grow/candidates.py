@@ -11,9 +11,6 @@ import numpy as np
 
 from gputree.backends.records import CUT, NO_CUT
 
-#: Where not every subset is tried, levels are ordered by the shares of at most this many classes.
-MAX_ORDERINGS = 8
-
 
 def mean_term(n_classes: int) -> int:
     """Return the term whose share of the weight is the mean target, for two classes or fewer."""

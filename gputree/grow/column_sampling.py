@@ -7,13 +7,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gputree.backends.constants import DRAW_STEP
 from gputree.backends.hashing import mix
 from gputree.backends.records import NO_CUT, NodeBatch
 
-#: An odd number whose multiples, added to a path, give it a sequence of unrelated hashes.
-_DRAW_STEP = 0xD1B54A32D192ED03
 #: Above any hash of 63 bits, so that a column with this is drawn last.
 _ALREADY_DRAWN = 2**63
+
+
+def sums_drawn_columns(max_columns: int, n_cols: int) -> bool:
+    """Say whether it is less work to sum a node's few columns than to subtract whole histograms."""
+    return 2 * max_columns <= n_cols
 
 
 def search_sampled_columns(
@@ -54,7 +58,7 @@ def _first_draw(paths: np.ndarray, n_cols: int, count: int) -> np.ndarray:
     row_starts = np.arange(len(paths)) * n_cols
     for turn, last in enumerate(range(n_cols - count, n_cols)):
         if turn % 2 == 0:  # Each hash gives two turns 32 bits each.
-            hashes = mix(paths + np.uint64((turn + 1) * _DRAW_STEP % 2**64))
+            hashes = mix(paths + np.uint64((turn + 1) * DRAW_STEP % 2**64))
             bits = hashes & 0xFFFFFFFF
         else:
             bits = hashes >> 32

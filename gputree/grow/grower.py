@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from gputree.backends.constants import MAX_LIMIT_SCALE, WEIGHT_TOLERANCE
 from gputree.backends.hashing import mix
 from gputree.backends.protocol import SubtreeGrower
 from gputree.backends.ranges import join_records, offsets
@@ -15,7 +16,7 @@ from gputree.grow.growth_state import GrownSubtrees, GrowthState, SubtreeSchedul
 from gputree.grow.multiway_splitter import MultiwaySplitter
 from gputree.grow.node_summary import NodeSummary
 from gputree.grow.progress import GrowthProgress
-from gputree.grow.quantisation import WEIGHT_TOLERANCE, entry_weight, quantised_limit
+from gputree.grow.quantisation import entry_weight, quantised_limit
 from gputree.grow.rules import growth_rules, one_row_weight
 from gputree.grow.sorting_splitter import SortingSplitter
 from gputree.grow.splitter import Children, Splitter
@@ -24,9 +25,6 @@ from gputree.grow.workspace import Workspace
 from gputree.tree.packed import PackedTree
 from gputree.tree.subtrees import pack_subtrees
 from gputree.tree.tree import Tree
-
-#: Keeps a limit times a `weight_scale` finite. Past this scale no limit can be reached anyway.
-_MAX_LIMIT_SCALE = 2.0**900
 
 
 class Grower:
@@ -132,10 +130,10 @@ class Grower:
     def _set_rules(self) -> None:
         """Work out the limits, once the roots are described, and ask who else can apply them."""
         workspace = self._workspace
-        self._rules = growth_rules(self._state, workspace.n_levels)
+        self._rules = growth_rules(self._state, workspace.n_levels, workspace.plan.small_node)
         # Best-first growth weighs each split against those of other subtrees.
         if isinstance(self._splitter, BinarySplitter) and not self._best_first:
-            n_slots = workspace.plan.n_slots
+            n_slots = self._splitter.n_slots
             self._subtree_grower = workspace.stages.subtree_grower(self._rules, n_slots)
 
     def _grow(self) -> None:
@@ -229,7 +227,7 @@ class Grower:
         limit = self._of_root("min_weight", nodes)
         if not limit.any():
             return 1
-        return quantised_limit(limit * nodes["weight_scale"].clip(max=_MAX_LIMIT_SCALE))
+        return quantised_limit(limit * nodes["weight_scale"].clip(max=MAX_LIMIT_SCALE))
 
     def _may_split(self, nodes: np.ndarray, summary: NodeSummary, weight: np.ndarray) -> np.ndarray:
         """Return which nodes are impure, large enough for two children, and not too deep."""

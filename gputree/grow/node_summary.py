@@ -4,17 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.constants import LEAST_IMPURITY, LEAST_SLACK, SLACK_TIMES_IMPURITY
 from gputree.backends.criterion import Objective
 from gputree.backends.protocol import Stages
 from gputree.backends.records import FULL_SCORE, NodeSums
 from gputree.grow.quantisation import requantise
-
-#: An impurity below this is rounding noise.
-_NOISE = 2.0**-45
-# A ceiling's slack, in steps of a score, is the first of these plus the second over the node's
-# impurity: rounding errors scale with the weight, so they count for more in a nearly pure node.
-_LEAST_SLACK = 2.0
-_SLACK_TIMES_IMPURITY = 2.0**-4
 
 
 class NodeSummary(NamedTuple):
@@ -41,11 +35,11 @@ def describe_nodes(stages: Stages, objective: Objective, nodes: np.ndarray) -> N
     scaled_weight = (
         float_weight * criterion.loss_unit(objective) * criterion.gain_scale(float_weight)
     )
-    measurable_impurity = np.maximum(impurity.mean, _NOISE)
+    measurable_impurity = np.maximum(impurity.mean, LEAST_IMPURITY)
     nodes["weight"] = weight
     nodes["loss"] = impurity.loss
     nodes["score_factor"] = FULL_SCORE / (measurable_impurity * scaled_weight)
-    nodes["slack"] = _LEAST_SLACK + _SLACK_TIMES_IMPURITY / measurable_impurity
+    nodes["slack"] = LEAST_SLACK + SLACK_TIMES_IMPURITY / measurable_impurity
 
     value = criterion.leaf_values(objective, nodes, sums)
     pure = _is_pure(objective, sums, weight)

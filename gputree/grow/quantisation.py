@@ -6,25 +6,17 @@ for a whole tree would lose small targets beside an outlier, so each node has it
 
 import numpy as np
 
+from gputree.backends.constants import (
+    MAX_SCALE_EXPONENT,
+    RANGE_SHRINK,
+    UNREACHABLE_LIMIT,
+    WEIGHT_BITS,
+    WEIGHT_SHRINK,
+    WEIGHT_TOLERANCE,
+)
 from gputree.backends.criterion import Objective
 from gputree.backends.hashing import mix
 from gputree.backends.records import NO_SLOT, NODE, NodeSums, Targets
-
-#: A new quantisation puts a node's weight just below 2**this, which leaves int64 room for rounding.
-WEIGHT_BITS = 60
-#: A child keeps its parent's quantisation, which allows subtracting histograms, until its weight
-#: has shrunk by this factor,
-WEIGHT_SHRINK = 2**8
-#: or the range of its targets by this.
-RANGE_SHRINK = 2**4
-#: A limit on weight is multiplied by this. Shares of rows that sum to it, but for rounding, then
-#: reach it.
-WEIGHT_TOLERANCE = 1 - 2.0**-40
-
-#: Keeps `target_scale` finite for targets that differ by subnormal amounts.
-_MAX_SCALE_EXPONENT = 1020
-#: More than any node's quantised weight, and within int64.
-_UNREACHABLE_LIMIT = 2.0**62
 
 
 def entry_weight(nodes: np.ndarray) -> np.ndarray:
@@ -34,7 +26,7 @@ def entry_weight(nodes: np.ndarray) -> np.ndarray:
 
 def quantised_limit(limit: np.ndarray) -> np.ndarray:
     """Return the least int64 weight that reaches `limit`, which already has the node's scale."""
-    return np.clip(np.ceil(limit * WEIGHT_TOLERANCE), 1, _UNREACHABLE_LIMIT).astype(np.int64)
+    return np.clip(np.ceil(limit * WEIGHT_TOLERANCE), 1, UNREACHABLE_LIMIT).astype(np.int64)
 
 
 def root_node(targets: Targets, objective: Objective, seed: int) -> np.ndarray:
@@ -71,7 +63,7 @@ def requantise(objective: Objective, nodes: np.ndarray, sums: NodeSums) -> np.nd
         scale = nodes["target_scale"]
         # Halves cannot overflow. A new quantisation makes half the range at least 0.5.
         is_narrow = (highest / 2 - lowest / 2) * scale < 0.5 / RANGE_SHRINK
-        can_be_finer = (lowest < highest) & (scale < 2.0**_MAX_SCALE_EXPONENT)
+        can_be_finer = (lowest < highest) & (scale < 2.0**MAX_SCALE_EXPONENT)
         too_coarse |= is_narrow & can_be_finer
         new_centre, new_scale = _centre_and_scale(lowest[too_coarse], highest[too_coarse])
         nodes["target_centre"][too_coarse] = new_centre
@@ -85,4 +77,4 @@ def _centre_and_scale(lowest: np.ndarray, highest: np.ndarray) -> tuple[np.ndarr
     """Return the centre, and the power of two, that bring these ranges within [-1, 1]."""
     centre = lowest / 2 + highest / 2 + 0.0  # Adding 0.0 turns -0.0 into 0.0.
     _, exponent = np.frexp(np.maximum(highest - centre, centre - lowest))
-    return centre, np.ldexp(1.0, np.minimum(-exponent, _MAX_SCALE_EXPONENT))
+    return centre, np.ldexp(1.0, np.minimum(-exponent, MAX_SCALE_EXPONENT))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gputree.backends.records import ROOT, GrowthRules
+from gputree.grow.column_sampling import sums_drawn_columns
 from gputree.grow.growth_state import GrowthState
 from gputree.grow.quantisation import entry_weight
 
@@ -16,7 +17,7 @@ def one_row_weight(state: GrowthState) -> float:
     return min(1.0 / float(state.units[0]), _UNREACHABLE_WEIGHT)
 
 
-def growth_rules(state: GrowthState, n_levels: np.ndarray) -> GrowthRules:
+def growth_rules(state: GrowthState, n_levels: np.ndarray, small_node: int) -> GrowthRules:
     """Return the rules for trees whose roots have been described, and have their `tree_loss`."""
     settings = state.settings
     scales = state.roots["target_scale"]
@@ -41,4 +42,6 @@ def growth_rules(state: GrowthState, n_levels: np.ndarray) -> GrowthRules:
         min_size=max(settings.min_rows_split, 2 * settings.min_rows_leaf),
         max_columns=settings.max_columns,
         random_cuts=settings.random_cuts,
+        small_node=small_node,
+        sums_drawn_columns=sums_drawn_columns(settings.max_columns, len(n_levels)),
     )

@@ -7,11 +7,12 @@ the prefixes in the order of each of the heaviest classes' shares.
 
 import numpy as np
 
+from gputree.backends.constants import MAX_LEVELS_IN_FULL, MAX_ORDERINGS
 from gputree.backends.criterion import Objective
 from gputree.backends.numpy.scan_levels import shares
 from gputree.backends.ranges import offsets, positions
 from gputree.backends.records import ANY_SUBSET, BY_SHARE, NodeBatch, Tally
-from gputree.grow.candidates import MAX_ORDERINGS, best_subset_of_each_node, mean_term
+from gputree.grow.candidates import best_subset_of_each_node, mean_term
 from gputree.grow.partition import LevelSides
 from gputree.grow.tallies import (
     has_missing_line,
@@ -21,9 +22,6 @@ from gputree.grow.tallies import (
     tally_requests,
 )
 from gputree.grow.workspace import Workspace
-
-#: With more than two classes, every subset is tried of up to this many levels.
-MAX_LEVELS_IN_FULL = 10
 
 #: A candidate for a split of a category. It does not list its levels, since most candidates lose;
 #: `level_sides` finds them again. A level's *position* counts the node's levels with lower keys.

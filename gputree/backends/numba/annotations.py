@@ -40,6 +40,7 @@ LevelScan = Record
 Node = Record
 Pair = Record
 Piece = Record
+Root = Record
 Sides = Record
 Split = Record
 TallyRequest = Record

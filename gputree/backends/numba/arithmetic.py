@@ -1,7 +1,8 @@
-"""Logarithms by the operations of `numpy/arithmetic.py`, in the same order."""
+"""Logarithms and hashes, by the operations of `numpy/arithmetic.py` and `hashing.py`."""
 
 import numpy as np
 
+from gputree.backends.hashing import FIRST, SECOND, STEP
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.intrinsics import reinterpret
 from gputree.backends.numba.layouts import Layout, counts_only
@@ -45,3 +46,12 @@ def xlog2x(layout: Layout, weight: int) -> float:
         return XLOG2X[unsigned(weight)]
     x = weight * xlog2x_unit(layout)
     return x * log2(x) if weight else 0.0
+
+
+@inline
+def mix(x: np.uint64) -> np.uint64:
+    """As `hashing.mix`, of one uint64."""
+    x = x + STEP
+    x = (x ^ (x >> unsigned(30))) * FIRST
+    x = (x ^ (x >> unsigned(27))) * SECOND
+    return x ^ (x >> unsigned(31))

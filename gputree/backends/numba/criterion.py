@@ -14,10 +14,10 @@ import numpy as np
 from numba import types
 
 from gputree.backends.criterion import Objective
-from gputree.backends.numba.annotations import Int64s, Node
+from gputree.backends.numba.annotations import Float64s, Int64s, Node
 from gputree.backends.numba.compiler import flag_by_type, function_by_type, inline
-from gputree.backends.numba.layouts import Addend, Layout, layout_class
-from gputree.backends.numba.left_sums import LeftSums
+from gputree.backends.numba.layouts import Addend, Layout, count_terms, layout_class
+from gputree.backends.numba.left_sums import LeftSums, left_stat
 from gputree.backends.numba.tags import Tag, meaning_of, tag_for
 
 _CRITERIA_PACKAGE = "gputree.backends.numba.criteria"
@@ -41,6 +41,14 @@ Gain = Callable[[CompiledObjective, Node, Int64s, int, LeftSums], float]
 Ceiling = Callable[[CompiledObjective, Node, Int64s, LeftSums, LeftSums], float]
 #: `(objective, side)`
 Loss = Callable[[CompiledObjective, LeftSums], float]
+#: `(objective, whole, is_pure)`, of a whole node. It gives the two fields of an `Impurity`.
+NodeImpurity = Callable[[CompiledObjective, LeftSums, bool], tuple[float, float]]
+#: `(objective, node_weight)`
+GainScale = Callable[[CompiledObjective, float], float]
+#: `(objective)`
+LossUnit = Callable[[CompiledObjective], float]
+#: `(objective, node, whole, lowest_target, highest_target, values)`. It fills `values`.
+LeafValues = Callable[[CompiledObjective, Node, LeftSums, float, float, Float64s], None]
 #: `(objective, node, totals)`
 ScreenFactor = Callable[[CompiledObjective, Node, Int64s], float]
 
@@ -55,8 +63,15 @@ class CompiledCriterion:
     gain: Gain
     #: Need only be high enough. For classes, see `classes.best_corners`.
     ceiling: Ceiling
-    #: Equals NumPy's to the bit. Only multiway splits need it.
+    #: Equals NumPy's to the bit. Every criterion for classes has it.
     loss: Loss | None = None
+
+    # Each of these repeats the method of its name, and may be left out where the `Criterion` keeps
+    # that of `ClassCriterion`.
+    impurity: NodeImpurity | None = None
+    leaf_values: LeafValues | None = None
+    loss_unit: LossUnit | None = None
+    gain_scale: GainScale | None = None
 
     # The rest only save time, and may be left out.
     #: A bound on `gain` that is cheaper to compute.
@@ -99,10 +114,36 @@ def _no_bound(*arguments: object) -> float:
     return np.inf
 
 
-def _declared(field: str, default: Callable[..., float] | None = None) -> Callable[..., float]:
+@inline
+def _one(*arguments: object) -> float:
+    return 1.0
+
+
+@inline
+def _impurity_by_loss(
+    objective: CompiledObjective, whole: LeftSums, is_pure: bool
+) -> tuple[float, float]:
+    node_loss = loss(objective, whole)
+    return max(node_loss / (whole.weight * loss_unit(objective)), 0.0), node_loss
+
+
+@inline
+def _class_shares(
+    objective: CompiledObjective,
+    node: Node,
+    whole: LeftSums,
+    lowest_target: float,
+    highest_target: float,
+    values: Float64s,
+) -> None:
+    for term in range(count_terms(objective.layout)):
+        values[term] = left_stat(whole, term) / whole.weight
+
+
+def _declared(field: str, default: Callable[..., Any] | None = None) -> Callable[..., Any]:
     """Return a helper that is this function of the criterion in its first argument."""
 
-    def choose(objective: types.NamedTuple) -> Callable[..., float]:
+    def choose(objective: types.NamedTuple) -> Callable[..., Any]:
         function = getattr(meaning_of(objective, "criterion"), field) or default
         if function is None:
             raise NotImplementedError(f"This stage needs a criterion that declares `{field}`.")
@@ -115,6 +156,10 @@ def _declared(field: str, default: Callable[..., float] | None = None) -> Callab
 gain: Gain = _declared("gain")
 ceiling: Ceiling = _declared("ceiling")
 loss: Loss = _declared("loss")
+impurity: NodeImpurity = _declared("impurity", _impurity_by_loss)
+leaf_values: LeafValues = _declared("leaf_values", _class_shares)
+loss_unit: LossUnit = _declared("loss_unit", _one)
+gain_scale: GainScale = _declared("gain_scale", _one)
 rough_gain: Gain = _declared("rough_gain", _no_bound)
 rough_ceiling: Ceiling = _declared("rough_ceiling", _no_bound)
 screen_factor: ScreenFactor = _declared("screen_factor", _no_bound)

@@ -1,5 +1,6 @@
 """Collects the entries of candidate bins, with their keys and codes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from gputree.backends.numba.compiler import kernel, unsigned
 from gputree.backends.numba.entries import PIECE_SIZE, TILE_SIZE, Codes, Entries, code_of
 from gputree.backends.numba.intrinsics import atomic_add, prefetch
 from gputree.backends.numba.keys import RawTable, read_column
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.ranges import range_views
 from gputree.backends.records import GatheredEntries
 from gputree.backends.work_lists import pair_pieces
@@ -26,7 +28,7 @@ class Gathered(NamedTuple):
         return cls(np.empty(size, np.uint32), np.empty(size, np.int64), np.empty(size, np.uint16))
 
 
-class _Wanted(NamedTuple):
+class Wanted(NamedTuple):
     """Which entries to gather."""
 
     pairs: Records
@@ -39,7 +41,7 @@ def _gather(
     raw: RawTable,
     codes: Codes,
     rows: Int32s,
-    wanted: _Wanted,
+    wanted: Wanted,
     pieces: Records,
     cursors: Int64s,
     hits: Int64s,
@@ -80,19 +82,25 @@ def _gather(
     read_column(raw, pending_keys, pending_column, pending_keys)
 
 
+def gather_call(
+    entries: Entries, wanted: Wanted, pieces: np.ndarray, cursors: np.ndarray, gathered: Gathered
+) -> KernelCall:
+    hits = np.empty(TILE_SIZE, np.int64)
+    return partial(
+        _gather, entries.raw, entries.codes, entries.rows, wanted, pieces, cursors, hits, gathered
+    )
+
+
 def gather(
     entries: Entries, nodes: np.ndarray, pairs: np.ndarray, marks: np.ndarray, gathered: Gathered
 ) -> np.ndarray:
     """Put the entries that have `marks` [n_pairs, n_codes] in each pair's range, and count them."""
     pieces, pair_bounds = pair_pieces(nodes, pairs, PIECE_SIZE)
-    wanted = _Wanted(pairs, marks.view(np.uint8), pair_bounds)
+    wanted = Wanted(pairs, marks.view(np.uint8), pair_bounds)
     cursors = pairs["start"].copy()
 
     def task(span: slice) -> None:
-        hits = np.empty(TILE_SIZE, np.int64)
-        _gather(
-            entries.raw, entries.codes, entries.rows, wanted, pieces[span], cursors, hits, gathered
-        )
+        gather_call(entries, wanted, pieces[span], cursors, gathered)()
 
     hits_per_entry = np.bincount(pairs["node"], pairs["size"], len(nodes)) / nodes["size"]
     cost_per_entry = 2 + np.diff(pair_bounds) + 10 * hits_per_entry

@@ -3,6 +3,7 @@
 One column's histogram is [n_codes * n_stats] sums, and that length is its `width`.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from gputree.backends.numba.layouts import (
     has_four_stats,
     has_two_stats,
 )
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import NO_SLOT
 from gputree.backends.work_lists import NO_COLUMN, cut_pieces
 
@@ -179,6 +181,29 @@ def _columns_per_group(entries: Entries, pool: np.ndarray) -> int:
     return n_fitting - n_fitting % _COLUMNS_PER_PASS
 
 
+def _flat_input(entries: Entries, pool: np.ndarray) -> tuple[_Input, np.ndarray]:
+    n_slots, n_cols, width = pool.shape
+    source = _Input(entries.layout, entries.codes, entries.targets, entries.bins.edges.shape[1])
+    return source, pool.reshape(n_slots, n_cols * width)
+
+
+def histogram_call(
+    entries: Entries,
+    pool: np.ndarray,
+    nodes: np.ndarray,
+    parent_slots: np.ndarray,
+    pieces: np.ndarray,
+) -> KernelCall:
+    scratch = empty_aligned(_columns_per_group(entries, pool) * pool.shape[2], pool.dtype)
+    return partial(_histogram, *_flat_input(entries, pool), nodes, parent_slots, pieces, scratch)
+
+
+def listed_histogram_call(
+    entries: Entries, pool: np.ndarray, nodes: np.ndarray, columns: np.ndarray
+) -> KernelCall:
+    return partial(_histogram_listed, *_flat_input(entries, pool), nodes, columns)
+
+
 def histogram(
     entries: Entries,
     pool: np.ndarray,
@@ -187,14 +212,12 @@ def histogram(
     columns: np.ndarray | None,
 ) -> None:
     """Fill the nodes' slots, and subtract them from their parents'. See `Stages.histogram`."""
-    n_slots, n_cols, width = pool.shape
-    source = _Input(entries.layout, entries.codes, entries.targets, entries.bins.edges.shape[1])
-    flat_pool = pool.reshape(n_slots, n_cols * width)
+    _, n_cols, width = pool.shape
 
     if columns is not None:
 
         def listed_task(span: slice) -> None:
-            _histogram_listed(source, flat_pool, nodes[span], columns[span])
+            listed_histogram_call(entries, pool, nodes[span], columns[span])()
 
         entries.threads.run(listed_task, columns.shape[1] * (nodes["size"] + width))
         return
@@ -203,11 +226,9 @@ def histogram(
     pieces = cut_pieces(nodes, piece_size)
     is_in_pieces = nodes["size"] > piece_size
     pool[nodes["slot"][is_in_pieces]] = 0
-    group_size = _columns_per_group(entries, pool) * width
 
     def task(span: slice) -> None:
-        scratch = empty_aligned(group_size, pool.dtype)
-        _histogram(source, flat_pool, nodes, parent_slots, pieces[span], scratch)
+        histogram_call(entries, pool, nodes, parent_slots, pieces[span])()
 
     entries.threads.run(task, n_cols * (pieces["size"] + width) // 2)
     to_subtract = is_in_pieces & (parent_slots != NO_SLOT)

@@ -5,6 +5,7 @@ side's. A large node is regrouped in pieces, one for each thread, and then the p
 more swaps.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ from gputree.backends.numba.entries import (
     code_of,
 )
 from gputree.backends.numba.keys import RawTable, find, read_key
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import (
     MAX_BINS,
     MISSING_CODE,
@@ -305,6 +307,27 @@ def _join_pieces(
     entries.threads.run(task, 8 * sizes)
 
 
+def partition_call(
+    entries: Entries,
+    splits: np.ndarray,
+    levels: np.ndarray,
+    pieces: np.ndarray,
+    piece_sides: np.ndarray,
+) -> KernelCall:
+    """The call fills in `piece_sides`, which must be as `new_sides` makes them."""
+    return partial(
+        _partition,
+        entries.raw,
+        _Buffer(entries.codes, entries.rows, entries.targets),
+        entries.holds_ranks,
+        splits,
+        levels,
+        pieces,
+        piece_sides,
+        _Scratch.new(),
+    )
+
+
 def partition(
     entries: Entries, nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
@@ -313,19 +336,9 @@ def partition(
     per_thread = -(-int(nodes["size"].sum()) // entries.threads.count)
     pieces = cut_pieces(nodes, min(max(per_thread, PIECE_SIZE), _MAX_PIECE_SIZE))
     piece_sides = new_sides(len(pieces))
-    buffer = _Buffer(entries.codes, entries.rows, entries.targets)
 
     def task(span: slice) -> None:
-        _partition(
-            entries.raw,
-            buffer,
-            entries.holds_ranks,
-            splits,
-            levels,
-            pieces[span],
-            piece_sides[span],
-            _Scratch.new(),
-        )
+        partition_call(entries, splits, levels, pieces[span], piece_sides[span])()
 
     entries.threads.run(task, pieces["size"] * (2 + entries.codes.stride // 8) + 50)
     if len(pieces) == len(nodes):

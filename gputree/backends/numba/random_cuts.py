@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gputree.backends.hashing import FIRST, SECOND, STEP
 from gputree.backends.keys import F32, F64
 from gputree.backends.numba.annotations import Node
+from gputree.backends.numba.arithmetic import mix
 from gputree.backends.numba.compiler import inline, signed, unsigned
 from gputree.backends.numba.intrinsics import reinterpret
 from gputree.backends.numba.keys import float_of
@@ -12,15 +12,6 @@ from gputree.backends.numpy.scan_random import LARGEST_32, LARGEST_64
 
 #: A float64 holds this many of a hash's 64 bits.
 _SHARE_BITS = 53
-
-
-@inline
-def _mix(x: np.uint64) -> np.uint64:
-    """As `hashing.mix`, of one uint64."""
-    x = x + STEP
-    x = (x ^ (x >> unsigned(30))) * FIRST
-    x = (x ^ (x >> unsigned(27))) * SECOND
-    return x ^ (x >> unsigned(31))
 
 
 @inline
@@ -53,7 +44,7 @@ def draw_cut(
     """Return a key from `lowest` to below `highest`, and whether missing values go left."""
     if lowest == highest:  # Only missing values can be split off.
         return lowest, 0
-    bits = _mix(node.path ^ _mix(~unsigned(column)))
+    bits = mix(node.path ^ mix(~unsigned(column)))
     share = signed(bits >> unsigned(64 - _SHARE_BITS)) * 2.0**-_SHARE_BITS
     if kind <= F64:
         key = _float_key_between(lowest, highest, share, kind)

@@ -3,6 +3,7 @@
 Bins are first bounded in *groups* of neighbours, which rules most of them out together.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.layouts import Layout, count_terms
 from gputree.backends.numba.left_sums import count_sides, left_stat, left_up_to, rows_up_to
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.score import keep_if_better, score_ceiling, score_cut
 from gputree.backends.numba.screen import cut_may_reach, range_may_reach, screen_of
 from gputree.backends.records import NO_CUT, Bins, CandidateBins, NodeBatch, new_cuts
@@ -212,6 +214,23 @@ def _scan_bins(
                 )
 
 
+def scan_bins_call(
+    entries: Entries,
+    pool: np.ndarray,
+    batch: NodeBatch,
+    cuts: np.ndarray,
+    sizes: np.ndarray,
+    marks: np.ndarray,
+) -> KernelCall:
+    """The call fills blank `cuts`, and the fields of `CandidateBins`, whose `sizes` start as 0."""
+    n_cols, n_codes = entries.bins.edges.shape
+    groups_per_column = 2 * -(-n_codes // _GROUP_SIZE)  # With missing values on either side.
+    groups = np.empty(n_cols * groups_per_column, _GROUP)
+    objective = entries.compiled_objective
+    candidates = _Candidates(sizes, marks)
+    return partial(_scan_bins, objective, entries.bins, pool, batch, cuts, candidates, groups)
+
+
 def scan_bins(
     entries: Entries, pool: np.ndarray, batch: NodeBatch
 ) -> tuple[np.ndarray, CandidateBins]:
@@ -221,18 +240,9 @@ def scan_bins(
     cuts = new_cuts(n_nodes)
     sizes = np.zeros((n_nodes, n_cols), np.int64)
     marks = np.empty((n_nodes, n_cols, n_codes), np.uint8)
-    groups_per_column = 2 * -(-n_codes // _GROUP_SIZE)  # With missing values on either side.
 
     def task(span: slice) -> None:
-        _scan_bins(
-            entries.compiled_objective,
-            entries.bins,
-            pool,
-            batch.part(span),
-            cuts[span],
-            _Candidates(sizes[span], marks[span]),
-            np.empty(n_cols * groups_per_column, _GROUP),
-        )
+        scan_bins_call(entries, pool, batch.part(span), cuts[span], sizes[span], marks[span])()
 
     entries.threads.run(task, np.full(n_nodes, pool[0].size))
     return cuts, CandidateBins(sizes, marks.view(bool))

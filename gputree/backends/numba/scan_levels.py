@@ -4,6 +4,7 @@ Cuts in an order are bounded in *groups* of neighbouring lines, as bins are, and
 whose ceilings reach a floor are scored line by line.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from gputree.backends.numba.intrinsics import lowest_bit, reinterpret
 from gputree.backends.numba.keys import MAGNITUDE_64
 from gputree.backends.numba.layouts import Layout, count_stats, count_terms, rows_and_weight
 from gputree.backends.numba.left_sums import left_at
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.score import is_admissible, score_ceiling, score_cut
 from gputree.backends.records import ANY_SUBSET, BY_SHARE, LEVEL_CUT, NO_CUT, NodeBatch, Tally
 
@@ -248,37 +250,59 @@ def _scan_subsets(
         _best_subset(objective, sums, node, totals, scan, left_sums, best_cuts[index])
 
 
-def _orders_by_share(layout: Layout, sums: np.ndarray, scans: np.ndarray) -> np.ndarray:
-    longest = scans["size"].max()
-    orders = np.empty(scans["size"].sum(), np.uint32)
-    keys = np.empty(longest, np.int64)
-    _order_by_share(layout, sums, scans, orders, keys, SortScratch.for_up_to(longest))
-    return orders
+def order_by_share_call(
+    entries: Entries, tally: Tally, scans: np.ndarray, orders: np.ndarray, longest_scan: int
+) -> KernelCall:
+    sums = tally.sums.reshape(-1)
+    keys = np.empty(longest_scan, np.int64)
+    scratch = SortScratch.for_up_to(longest_scan)
+    return partial(_order_by_share, entries.layout, sums, scans, orders, keys, scratch)
+
+
+def scan_in_order_call(
+    entries: Entries,
+    tally: Tally,
+    batch: NodeBatch,
+    scans: np.ndarray,
+    orders: np.ndarray,
+    best_cuts: np.ndarray,
+    longest_scan: int,
+) -> KernelCall:
+    objective = entries.compiled_objective
+    sums = tally.sums.reshape(-1)
+    max_groups = longest_scan // _GROUP_SIZE + 1
+    group_sums = np.empty((max_groups + 1) * entries.objective.n_stats, np.int64)
+    return partial(_scan_in_order, objective, sums, batch, scans, orders, best_cuts, group_sums)
+
+
+def scan_subsets_call(
+    entries: Entries, tally: Tally, batch: NodeBatch, scans: np.ndarray, best_cuts: np.ndarray
+) -> KernelCall:
+    objective = entries.compiled_objective
+    sums = tally.sums.reshape(-1)
+    left_sums = np.empty(entries.objective.n_stats, np.int64)
+    return partial(_scan_subsets, objective, sums, batch, scans, best_cuts, left_sums)
 
 
 def scan_levels(
     entries: Entries, tally: Tally, batch: NodeBatch, scans: np.ndarray, rule: int
 ) -> np.ndarray:
     """Return the best LEVEL_CUT of each LEVEL_SCAN."""
-    objective = entries.compiled_objective
-    n_stats = entries.objective.n_stats
-    sums = tally.sums.reshape(-1)
     best_cuts = np.zeros(len(scans), LEVEL_CUT)
     best_cuts["score"] = NO_CUT
-    cost_per_cut = 8 * n_stats
+    cost_per_cut = 8 * entries.objective.n_stats
 
     def subsets_task(span: slice) -> None:
-        left_sums = np.empty(n_stats, np.int64)
-        _scan_subsets(objective, sums, batch, scans[span], best_cuts[span], left_sums)
+        scan_subsets_call(entries, tally, batch, scans[span], best_cuts[span])()
 
     def in_order_task(span: slice) -> None:
+        sizes = scans["size"][span]
+        longest = sizes.max()
+        orders = np.empty(0, np.uint32)
         if rule == BY_SHARE:
-            orders = _orders_by_share(entries.layout, sums, scans[span])
-        else:
-            orders = np.empty(0, np.uint32)
-        max_groups = scans["size"][span].max() // _GROUP_SIZE + 1
-        group_sums = np.empty((max_groups + 1) * n_stats, np.int64)
-        _scan_in_order(objective, sums, batch, scans[span], orders, best_cuts[span], group_sums)
+            orders = np.empty(sizes.sum(), np.uint32)
+            order_by_share_call(entries, tally, scans[span], orders, longest)()
+        scan_in_order_call(entries, tally, batch, scans[span], orders, best_cuts[span], longest)()
 
     if rule == ANY_SUBSET:
         entries.threads.run(subsets_task, (1 << scans["size"]) * cost_per_cut)

@@ -4,6 +4,7 @@ A tiny node reads its raw values. A larger one takes a vector of columns at a ti
 value only where the entry's code is its column's lowest, its highest, or that of the cut.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ from gputree.backends.numba.layouts import (
     has_two_classes,
 )
 from gputree.backends.numba.left_sums import left_at
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.random_cuts import can_cut, draw_cut
 from gputree.backends.numba.score import score_cut
 from gputree.backends.records import MISSING_CODE, NO_CUT, NodeBatch, new_cuts
@@ -364,16 +366,20 @@ def _scan_random(
             cut.last_code = cut.first_code
 
 
+def scan_random_call(entries: Entries, batch: NodeBatch, cuts: np.ndarray) -> KernelCall:
+    objective = entries.compiled_objective
+    values = _Values(entries.raw, entries.rows, entries.codes, entries.bins.edges)
+    scratch = _Scratch.new(entries.objective.n_stats)
+    return partial(_scan_random, objective, values, entries.targets, batch, cuts, scratch)
+
+
 def scan_random(entries: Entries, batch: NodeBatch) -> np.ndarray:
     """Return each node's best CUT, of one drawn at random in each allowed column."""
-    objective = entries.compiled_objective
     n_stats = entries.objective.n_stats
-    values = _Values(entries.raw, entries.rows, entries.codes, entries.bins.edges)
     cuts = new_cuts(len(batch.nodes))
 
     def task(span: slice) -> None:
-        scratch = _Scratch.new(n_stats)
-        _scan_random(objective, values, entries.targets, batch.part(span), cuts[span], scratch)
+        scan_random_call(entries, batch.part(span), cuts[span])()
 
     n_allowed = np.count_nonzero(batch.allowed[0])  # The other nodes have about as many.
     cost_per_column = 2 * batch.nodes["size"] + 100 + n_stats

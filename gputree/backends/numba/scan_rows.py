@@ -10,6 +10,7 @@ One pair's sub-bins share a cumulative histogram, whose lines are, in order:
     and for each bin: the sums of all lower bins, then its sub-bins
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from gputree.backends.numba.gather import Gathered
 from gputree.backends.numba.intrinsics import atomic_max
 from gputree.backends.numba.layouts import Layout, add_entry, count_stats, count_terms
 from gputree.backends.numba.left_sums import count_sides, left_stat, left_up_to, rows_up_to
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.score import keep_if_better, score_ceiling, score_cut
 from gputree.backends.numba.screen import cut_may_reach, range_may_reach, screen_of
 from gputree.backends.records import MISSING_CODE, NodeBatch, new_cuts
@@ -304,6 +306,39 @@ def _scan_rows(
             sub_bins.divisions[code].first_line = _UNDIVIDED
 
 
+def scan_rows_call(
+    entries: Entries,
+    pool: np.ndarray,
+    batch: NodeBatch,
+    pairs: np.ndarray,
+    gathered: Gathered,
+    floors: np.ndarray,
+    cuts: np.ndarray,
+    longest_pair: int,
+) -> KernelCall:
+    """The call improves each pair's one of `cuts`. `floors` must not be negative."""
+    n_stats = entries.objective.n_stats
+    n_codes = entries.bins.edges.shape[1]
+    line_bytes = n_stats * np.dtype(np.int64).itemsize
+    max_spare_lines = min(_SUB_BIN_BYTES, entries.scratch) // line_bytes
+    n_lines = min(max_spare_lines, longest_pair) + _LINES_PER_BIN * n_codes
+    return partial(
+        _scan_rows,
+        entries.compiled_objective,
+        entries.targets,
+        entries.bins.edges,
+        entries.table.kinds,
+        pool,
+        batch,
+        pairs,
+        gathered,
+        floors,
+        cuts,
+        _SubBins.new(n_codes, n_lines, n_stats),
+        SortScratch.for_up_to(longest_pair),
+    )
+
+
 def scan_rows(
     entries: Entries,
     pool: np.ndarray,
@@ -316,30 +351,12 @@ def scan_rows(
 
     A pair whose cuts are all below its node's floor may give a worse one of them, or none.
     """
-    n_stats = entries.objective.n_stats
-    n_codes = entries.bins.edges.shape[1]
     cuts = new_cuts(len(pairs))
     floors = np.maximum(floors, 0)
-    line_bytes = n_stats * np.dtype(np.int64).itemsize
-    max_spare_lines = min(_SUB_BIN_BYTES, entries.scratch) // line_bytes
 
     def task(span: slice) -> None:
         longest = pairs["size"][span].max()
-        n_lines = min(max_spare_lines, longest) + _LINES_PER_BIN * n_codes
-        _scan_rows(
-            entries.compiled_objective,
-            entries.targets,
-            entries.bins.edges,
-            entries.table.kinds,
-            pool,
-            batch,
-            pairs[span],
-            gathered,
-            floors,
-            cuts[span],
-            _SubBins.new(n_codes, n_lines, n_stats),
-            SortScratch.for_up_to(longest),
-        )
+        scan_rows_call(entries, pool, batch, pairs[span], gathered, floors, cuts[span], longest)()
 
-    entries.threads.run(task, pairs["size"] * (8 + n_stats) + 500)
+    entries.threads.run(task, pairs["size"] * (8 + entries.objective.n_stats) + 500)
     return cuts

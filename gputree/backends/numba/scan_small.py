@@ -6,6 +6,7 @@ bits are walked from the lowest.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from gputree.backends.numba.layouts import (
     has_one_term,
 )
 from gputree.backends.numba.left_sums import LeftSums
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.ranks import RankScratch, rank_once
 from gputree.backends.numba.score import score_cut
 from gputree.backends.numba.screen import Screen, cut_may_reach, screen_of
@@ -327,25 +329,30 @@ def _scan_small(
             _complete_cut(raw, bins, codes, rows, node, cut)
 
 
+def scan_small_call(entries: Entries, batch: NodeBatch, cuts: np.ndarray) -> KernelCall:
+    return partial(
+        _scan_small,
+        entries.compiled_objective,
+        entries.raw,
+        entries.bins,
+        entries.codes,
+        entries.rows,
+        entries.targets,
+        entries.holds_ranks,
+        batch,
+        cuts,
+        RankScratch.new(),
+        _Scratch.new(entries.objective.n_terms),
+    )
+
+
 def scan_small(entries: Entries, batch: NodeBatch) -> np.ndarray:
     """Return each node's best CUT. Its codes are those that the entries then hold, maybe ranks."""
     objective = entries.objective
     cuts = new_cuts(len(batch.nodes))
 
     def task(span: slice) -> None:
-        _scan_small(
-            entries.compiled_objective,
-            entries.raw,
-            entries.bins,
-            entries.codes,
-            entries.rows,
-            entries.targets,
-            entries.holds_ranks,
-            batch.part(span),
-            cuts[span],
-            RankScratch.new(),
-            _Scratch.new(objective.n_terms),
-        )
+        scan_small_call(entries, batch.part(span), cuts[span])()
 
     sizes = batch.nodes["size"]
     n_classes_present = np.minimum(sizes, objective.n_classes)

@@ -14,6 +14,7 @@ from gputree.backends.numba.scan_levels import scan_levels
 from gputree.backends.numba.scan_random import scan_random
 from gputree.backends.numba.scan_rows import scan_rows
 from gputree.backends.numba.scan_small import scan_small
+from gputree.backends.numba.subtrees.grower import NumbaSubtreeGrower
 from gputree.backends.numba.summarise import summarise
 from gputree.backends.numba.tally import tally
 from gputree.backends.records import (
@@ -38,8 +39,8 @@ class NumbaStages:
         self._pool = new_pool(entries, 0)
         self._gather_buffer = Gathered.empty(0)
 
-    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> None:
-        return None
+    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> NumbaSubtreeGrower:
+        return NumbaSubtreeGrower(self.entries, rules, n_slots, self._max_gathered, self._release)
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
         return summarise(self.entries, nodes)
@@ -118,6 +119,11 @@ class NumbaStages:
         places = np.arange(len(gathered.keys), dtype=np.uint32)
         copies = Gathered(places, gathered.keys.copy(), gathered.codes.astype(np.uint16))
         return scan_rows(entries, self._pool, batch, pairs, copies, floors)
+
+    def _release(self) -> None:
+        """Free what only batches use."""
+        self._pool = new_pool(self.entries, 0)
+        self._gather_buffer = Gathered.empty(0)
 
     def _room_to_gather(self, pairs: np.ndarray) -> Gathered:
         """Return the same arrays each time, since fresh pages cost as much as their use."""

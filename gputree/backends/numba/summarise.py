@@ -1,5 +1,7 @@
 """Sums the entries of whole nodes."""
 
+from functools import partial
+
 import numpy as np
 
 from gputree.backends.numba.annotations import Float64s, Int64s, Node, Piece, Records
@@ -14,6 +16,7 @@ from gputree.backends.numba.layouts import (
     has_two_classes,
     is_numeric,
 )
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import NodeSums
 from gputree.backends.work_lists import cut_pieces
 
@@ -72,6 +75,19 @@ def _summarise(
                 atomic_add(totals, piece.node * n_stats + stat, sums[stat])
 
 
+def summarise_call(
+    entries: Entries,
+    nodes: np.ndarray,
+    pieces: np.ndarray,
+    totals: np.ndarray,
+    piece_ranges: np.ndarray,
+) -> KernelCall:
+    sums = np.empty(entries.objective.n_stats, np.int64)
+    return partial(
+        _summarise, entries.layout, entries.targets, nodes, pieces, sums, totals, piece_ranges
+    )
+
+
 def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     """Sum each node's entries, with that node's quantisation."""
     n_stats = entries.objective.n_stats
@@ -80,10 +96,7 @@ def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     piece_ranges = np.empty((len(pieces), 2))
 
     def task(span: slice) -> None:
-        sums = np.empty(n_stats, np.int64)
-        _summarise(
-            entries.layout, entries.targets, nodes, pieces[span], sums, totals, piece_ranges[span]
-        )
+        summarise_call(entries, nodes, pieces[span], totals, piece_ranges[span])()
 
     entries.threads.run(task, pieces["size"] + n_stats)
     if len(pieces) == len(nodes):

@@ -1,5 +1,6 @@
 """Sums one column of one node for each distinct key."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.entries import Entries, EntryTargets, addend_of
 from gputree.backends.numba.keys import RawTable, is_missing, key_at, read_column
 from gputree.backends.numba.layouts import Layout, add_entry, count_stats, rows_and_weight
+from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import BY_SIDE, BY_SORTING, FROM_HISTOGRAM, Tally
 
 #: By side, missing values have the line after those of the two sides.
@@ -159,6 +161,31 @@ def _tally(
         sizes[index] = _drop_empty_lines(layout, lines)
 
 
+def tally_call(
+    entries: Entries,
+    pool: np.ndarray,
+    nodes: np.ndarray,
+    requests: np.ndarray,
+    result: Tally,
+    most_sorted: int,
+) -> KernelCall:
+    """The call fills the lines of `result`, and its `sizes`, which has one for each request."""
+    return partial(
+        _tally,
+        entries.layout,
+        entries.raw,
+        entries.rows,
+        entries.targets,
+        pool,
+        nodes,
+        requests,
+        _Lines(result.keys, result.sums.reshape(-1)),
+        result.sizes,
+        np.empty(most_sorted, np.uint32),
+        SortScratch.for_up_to(most_sorted),
+    )
+
+
 def tally(entries: Entries, pool: np.ndarray, nodes: np.ndarray, requests: np.ndarray) -> Tally:
     """Sum the entries of each TALLY_REQUEST. The lines that one does not need are undefined."""
     n_lines = requests["size"].sum()
@@ -169,20 +196,8 @@ def tally(entries: Entries, pool: np.ndarray, nodes: np.ndarray, requests: np.nd
     n_read = np.where(requests["method"] == FROM_HISTOGRAM, 0, nodes["size"][requests["node"]])
 
     def task(span: slice) -> None:
-        longest = n_sorted[span].max()
-        _tally(
-            entries.layout,
-            entries.raw,
-            entries.rows,
-            entries.targets,
-            pool,
-            nodes,
-            requests[span],
-            _Lines(keys, sums.reshape(-1)),
-            sizes[span],
-            np.empty(longest, np.uint32),
-            SortScratch.for_up_to(longest),
-        )
+        part = Tally(keys, sums, requests["start"][span], sizes[span])
+        tally_call(entries, pool, nodes, requests[span], part, n_sorted[span].max())()
 
     entries.threads.run(task, 5 * n_read + 20 * n_sorted + 4 * requests["size"] + 50)
     return Tally(keys, sums, requests["start"].copy(), sizes)

@@ -36,8 +36,11 @@ class Threads:
 
     def run(self, task: Task, costs: np.ndarray) -> None:
         """Call `task` on spans that cover all items, whose `costs` are in rough nanoseconds."""
-        waiting = list(spans(costs, self._task_cost(costs)))
-        waiting.reverse()
+        self.run_spans(task, list(spans(costs, self._task_cost(costs))))
+
+    def run_spans(self, task: Task, all_spans: list[slice]) -> None:
+        """Call `task` on each span, on whichever thread is free."""
+        waiting = all_spans[::-1]
 
         def work() -> None:
             try:

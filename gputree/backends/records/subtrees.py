@@ -18,7 +18,7 @@ ROOT = np.dtype(
 
 
 class GrowthRules(NamedTuple):
-    """The learning parameters that `Objective` and `Bins` do not hold."""
+    """The learning parameters that `Objective` and `Bins` do not hold, and how to search."""
 
     roots: np.ndarray  #: [n_trees] ROOT
     n_levels: np.ndarray  #: [n_cols] int64: of each category; 0 for a numeric column
@@ -26,6 +26,9 @@ class GrowthRules(NamedTuple):
     min_size: int  #: a node with fewer entries stays a leaf
     max_columns: int  #: drawn for each node
     random_cuts: bool  #: whether each numeric column offers one cut, drawn at random
+    # These change no tree.
+    small_node: int  #: nodes of up to this many entries skip histograms
+    sums_drawn_columns: bool  #: whether histograms have only the drawn columns, and not all
 
 
 class NodeStatistics(NamedTuple):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.constants import MAX_ORDERINGS
 from gputree.backends.ranges import ranges
-from gputree.grow.candidates import MAX_ORDERINGS, mean_term
+from gputree.grow.candidates import mean_term
 from gputree.grow.sorting.output import Output
 from gputree.grow.sorting.sorted_columns import SortedColumns
 

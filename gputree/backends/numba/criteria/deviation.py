@@ -23,6 +23,11 @@ def deviation_gain(
 
 
 @inline
+def deviation_gain_scale(objective: CompiledObjective, node_weight: float) -> float:
+    return node_weight
+
+
+@inline
 def term_gain(left_sum: int, total: int, left_weight: int, node_weight: int) -> float:
     """Return one term's part of that gain, for ceilings."""
     right_weight = float(node_weight - left_weight)

@@ -19,6 +19,11 @@ _TINY = 1e-300
 
 
 @inline
+def _loss_unit(objective: CompiledObjective) -> float:
+    return xlog2x_unit(objective.layout)
+
+
+@inline
 def _loss(objective: CompiledObjective, side: LeftSums) -> float:
     layout = objective.layout
     of_classes = 0.0
@@ -110,6 +115,7 @@ CRITERION = CompiledCriterion(
     gain=_gain,
     ceiling=_ceiling_by(_class_gain),
     loss=_loss,
+    loss_unit=_loss_unit,
     rough_gain=_rough_gain,
     rough_ceiling=_ceiling_by(_rough_class_gain),
     screen_factor=_screen_factor,

@@ -4,6 +4,7 @@ from gputree.backends.numba.compiler import inline
 from gputree.backends.numba.criteria.classes import addends, best_corners
 from gputree.backends.numba.criteria.deviation import (
     deviation_gain,
+    deviation_gain_scale,
     deviation_screen_factor,
     term_gain,
 )
@@ -21,10 +22,22 @@ def _loss(objective: CompiledObjective, side: LeftSums) -> float:
     return products / max(side.weight, 1)
 
 
+@inline
+def _impurity(objective: CompiledObjective, whole: LeftSums, is_pure: bool) -> tuple[float, float]:
+    weight = float(whole.weight)
+    mean = 0.0
+    for term in range(count_terms(objective.layout)):
+        class_weight = left_stat(whole, term)
+        mean += (class_weight / weight) * ((whole.weight - class_weight) / weight)
+    return mean, mean * weight
+
+
 CRITERION = CompiledCriterion(
     addends=addends,
     gain=deviation_gain,
     ceiling=best_corners(term_gain, symmetric=True),
     loss=_loss,
+    impurity=_impurity,
+    gain_scale=deviation_gain_scale,
     screen_factor=deviation_screen_factor,
 )

@@ -4,10 +4,11 @@ from math import sqrt
 
 import numpy as np
 
-from gputree.backends.numba.annotations import Int64s, Node
+from gputree.backends.numba.annotations import Float64s, Int64s, Node
 from gputree.backends.numba.compiler import inline
 from gputree.backends.numba.criteria.deviation import (
     deviation_gain,
+    deviation_gain_scale,
     deviation_screen_factor,
     term_gain,
 )
@@ -26,6 +27,30 @@ _WIDENING = 1 + 2.0**-48
 def _addends(layout: Layout, target: float, weight: float) -> Addend:
     weighted = weight * target
     return Addend(_SUM, int(np.rint(weighted)), int(np.rint(weighted * target)), int(weight))
+
+
+@inline
+def _impurity(objective: CompiledObjective, whole: LeftSums, is_pure: bool) -> tuple[float, float]:
+    if is_pure:
+        return 0.0, 0.0
+    weight = float(whole.weight)
+    mean = left_stat(whole, _SUM) / weight
+    variance = max(left_stat(whole, _SUM_OF_SQUARES) / weight - mean * mean, 0.0)
+    return variance, variance * weight
+
+
+@inline
+def _leaf_values(
+    objective: CompiledObjective,
+    node: Node,
+    whole: LeftSums,
+    lowest_target: float,
+    highest_target: float,
+    values: Float64s,
+) -> None:
+    quantised_mean = left_stat(whole, _SUM) / whole.weight
+    mean = node.target_centre + quantised_mean / node.target_scale
+    values[0] = min(max(mean, lowest_target), highest_target) + 0.0  # Never -0.0.
 
 
 @inline
@@ -62,5 +87,8 @@ CRITERION = CompiledCriterion(
     addends=_addends,
     gain=deviation_gain,
     ceiling=_ceiling,
+    impurity=_impurity,
+    leaf_values=_leaf_values,
+    gain_scale=deviation_gain_scale,
     screen_factor=deviation_screen_factor,
 )

@@ -1,0 +1,191 @@
+"""Finds the current node's best threshold, as `Stages.best_thresholds` or `random_thresholds`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+
+from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records, Uint8s
+from gputree.backends.numba.compiler import function_by_type, inline, unsigned
+from gputree.backends.numba.entries import Entries
+from gputree.backends.numba.gather import Gathered, Wanted, gather_call
+from gputree.backends.numba.linking import LinkedCall, link, run
+from gputree.backends.numba.scan_bins import scan_bins_call
+from gputree.backends.numba.scan_random import scan_random_call
+from gputree.backends.numba.scan_rows import scan_rows_call
+from gputree.backends.numba.scan_small import scan_small_call
+from gputree.backends.numba.subtrees.current import Current
+from gputree.backends.records import NO_CUT, NO_SLOT, PAIR, Bins, NodeBatch
+
+
+class RandomThresholds(NamedTuple):
+    """The search of one random cut for each column."""
+
+    scan_random: LinkedCall
+
+    @classmethod
+    def new(cls, entries: Entries, current: Current, batch: NodeBatch) -> "RandomThresholds":
+        return cls(link(scan_random_call(entries, batch, current.cuts)))
+
+
+class _Refinement(NamedTuple):
+    """The search inside candidate bins, as in `bound_and_refine.py`."""
+
+    gather: LinkedCall
+    wanted: Wanted  #: with room for a pair for each column
+    cursors: Int64s  #: [n_cols]
+    capacity: int  #: the entries that can be gathered at once
+
+    scan_rows: LinkedCall
+    scanned_pairs: Records  #: [1] PAIR
+    floors: Int64s  #: [1]
+
+    @classmethod
+    def new(
+        cls,
+        entries: Entries,
+        current: Current,
+        batch: NodeBatch,
+        pool: np.ndarray,
+        largest_node: int,
+        max_gathered: int,
+    ) -> "_Refinement":
+        n_cols, n_codes = entries.bins.edges.shape
+        is_needed = entries.bins.exact and len(pool) > 0
+        longest_pair = largest_node if is_needed else 0
+        capacity = min(max(max_gathered, longest_pair), longest_pair * n_cols)
+        gathered = Gathered.empty(capacity)
+        wanted = Wanted(
+            pairs=np.zeros(n_cols, PAIR),
+            marks=np.empty((n_cols, n_codes), np.uint8),
+            pair_bounds=np.zeros(2, np.int64),
+        )
+        cursors = np.empty(n_cols, np.int64)
+        pairs = np.zeros(1, PAIR)
+        floors = np.zeros(1, np.int64)
+        gather = gather_call(entries, wanted, current.pieces, cursors, gathered)
+        scan_rows = scan_rows_call(
+            entries, pool, batch, pairs, gathered, floors, current.cuts, longest_pair
+        )
+        return cls(
+            gather=link(gather, is_needed=is_needed),
+            wanted=wanted,
+            cursors=cursors,
+            capacity=capacity,
+            scan_rows=link(scan_rows, is_needed=is_needed),
+            scanned_pairs=pairs,
+            floors=floors,
+        )
+
+
+class BestThresholds(NamedTuple):
+    """The search of all cuts."""
+
+    bins: Bins
+    scan_small: LinkedCall
+    scan_bins: LinkedCall
+    candidate_sizes: Int64s  #: [n_cols], as in `CandidateBins`
+    candidate_marks: Uint8s  #: [n_cols, n_codes]
+    refinement: _Refinement
+
+    @classmethod
+    def new(
+        cls,
+        entries: Entries,
+        current: Current,
+        batch: NodeBatch,
+        pool: np.ndarray,
+        largest_node: int,
+        max_gathered: int,
+    ) -> "BestThresholds":
+        n_cols, n_codes = entries.bins.edges.shape
+        sizes = np.zeros((1, n_cols), np.int64)
+        marks = np.empty((1, n_cols, n_codes), np.uint8)
+        scan_bins = scan_bins_call(entries, pool, batch, current.cuts, sizes, marks)
+        return cls(
+            bins=entries.bins,
+            scan_small=link(scan_small_call(entries, batch, current.cuts)),
+            scan_bins=link(scan_bins, is_needed=len(pool) > 0),
+            candidate_sizes=sizes[0],
+            candidate_marks=marks[0],
+            refinement=_Refinement.new(entries, current, batch, pool, largest_node, max_gathered),
+        )
+
+
+@inline
+def _want_columns(refinement: _Refinement, sizes: Int64s, marks: Uint8s, first_column: int) -> int:
+    """Make pairs of as many columns with candidates as there is room for. Return the next one."""
+    wanted = refinement.wanted
+    n_pairs = 0
+    n_gathered = 0
+    column = first_column
+    while column < len(sizes) and n_gathered + sizes[column] <= refinement.capacity:
+        if sizes[column]:
+            pair = wanted.pairs[n_pairs]
+            pair.column = column
+            pair.start = n_gathered
+            pair.size = sizes[column]
+            for code in range(marks.shape[1]):
+                wanted.marks[unsigned(n_pairs), code] = marks[unsigned(column), code]
+            refinement.cursors[n_pairs] = n_gathered
+            n_gathered += pair.size
+            n_pairs += 1
+        column += 1
+    wanted.pair_bounds[1] = n_pairs
+    return column
+
+
+@inline
+def _refine(refinement: _Refinement, sizes: Int64s, marks: Uint8s, cut: Cut) -> None:
+    """Improve the best cut at a bin edge by those inside the candidate bins."""
+    wanted = refinement.wanted
+    refinement.floors[0] = 0
+    column = 0
+    while column < len(sizes):
+        column = _want_columns(refinement, sizes, marks, column)
+        n_pairs = wanted.pair_bounds[1]
+        if n_pairs:
+            run(refinement.gather)
+        for index in range(n_pairs):
+            refinement.scanned_pairs[0] = wanted.pairs[index]
+            refinement.floors[0] = max(refinement.floors[0], cut.score)
+            run(refinement.scan_rows)
+
+
+@inline
+def _skip_bins_of_one_value(edges: Int64s, divisible: Bools, cut: Cut) -> None:
+    """As in `bound_and_refine.py`. The arrays are those of the cut's column."""
+    left_bin = cut.first_code
+    right_bin = cut.last_code
+    if not divisible[left_bin]:
+        cut.highest_left = cut.key
+        cut.first_code += 1
+    if not divisible[right_bin] and right_bin > left_bin:
+        cut.lowest_right = edges[right_bin]
+        cut.last_code -= 1
+
+
+@inline
+def _search_best(search: BestThresholds, node: Node, cut: Cut) -> None:
+    if node.slot == NO_SLOT:
+        run(search.scan_small)
+        return
+    search.candidate_sizes.fill(0)
+    run(search.scan_bins)
+    bins = search.bins
+    if bins.exact:
+        _refine(search.refinement, search.candidate_sizes, search.candidate_marks, cut)
+        if cut.score != NO_CUT:
+            _skip_bins_of_one_value(bins.edges[cut.column], bins.divisible[cut.column], cut)
+
+
+@inline
+def _search_random(search: RandomThresholds, node: Node, cut: Cut) -> None:
+    run(search.scan_random)
+
+
+@function_by_type
+def search_thresholds(search: types.NamedTuple) -> Callable[..., None]:
+    """`(search, node, cut)` fills the current node's blank cut."""
+    return _search_random if search.instance_class is RandomThresholds else _search_best

@@ -1,0 +1,308 @@
+"""The loop of growth, depth first and left before right. It repeats `grow/grower.py`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.numba.annotations import Bools, Float64s, Int64s, Node, Record, Records, Root
+from gputree.backends.numba.arithmetic import mix
+from gputree.backends.numba.compiler import inline, kernel, unsigned
+from gputree.backends.numba.criterion import CompiledObjective
+from gputree.backends.numba.entries import Entries
+from gputree.backends.numba.intrinsics import atomic_add
+from gputree.backends.numba.layouts import Layout
+from gputree.backends.numba.subtrees.columns import first_draw, further_draw, set_priorities
+from gputree.backends.numba.subtrees.current import Current, clear_cut
+from gputree.backends.numba.subtrees.describe import (
+    Summariser,
+    describe_node,
+    is_pure,
+    summarise_node,
+)
+from gputree.backends.numba.subtrees.histograms import (
+    Histograms,
+    provide_histogram,
+    release_slot,
+    subtract_histograms,
+)
+from gputree.backends.numba.subtrees.output import COUNTS, STATISTICS, Output
+from gputree.backends.numba.subtrees.split import Partitioner, split_node
+from gputree.backends.numba.subtrees.subsets import LevelSides, SubsetSearch, search_subsets
+from gputree.backends.numba.subtrees.thresholds import (
+    BestThresholds,
+    RandomThresholds,
+    search_thresholds,
+)
+from gputree.backends.records import FULL_SCORE, NO_CUT, NO_SLOT, NODE, GrowthRules
+
+# What `walk` returns.
+FINISHED = 0
+PAUSED = 1  #: It has done the work that one call may do.
+NEEDS_ROOM = 2  #: The stack or the output is full.
+
+#: The `split` of a FRAME whose node is yet to be visited.
+_UNVISITED = -1
+#: A node costs about as much as this many of its entries.
+_NODE_COST = 16
+
+#: A node on the stack. One that is split stays there, below its children, until they are done.
+FRAME = np.dtype(
+    [
+        ("node", NODE),
+        ("split", "i8"),  # Its index among the output's splits, or _UNVISITED.
+        ("position", "i8"),  # Its index among all the output's nodes, once it is split.
+    ]
+)
+
+#: All that a walk remembers between calls, besides its stack and its histograms.
+STATE = np.dtype(
+    [
+        ("walk", "i8"),  # Its own number.
+        ("subtree", "i8"),  # The index of the one that it is growing.
+        ("n_frames", "i8"),
+        ("n_entries_done", "i8"),  # Those that have reached leaves.
+        ("counts", COUNTS),
+    ]
+)
+
+
+class Tasks(NamedTuple):
+    """The subtrees to grow, which all walks share."""
+
+    nodes: Records  #: [n_subtrees] NODE
+    order: Int64s  #: [n_subtrees]: the indices of `nodes`, as they are to be taken
+    n_taken: Int64s  #: [1]
+    places: Records  #: [n_subtrees] PLACE, which the walks fill in
+
+
+class Steps(NamedTuple):
+    """One thread's means to describe, search and split a node."""
+
+    objective: CompiledObjective
+    current: Current
+    statistics: Records  #: [1] STATISTICS of the current node
+    values: Float64s  #: [n_classes or 1]: what it predicts
+    summariser: Summariser
+    priorities: Int64s  #: [n_cols], for draws of columns
+    allowed_numbers: Bools  #: [n_cols]: the allowed columns that are not categories
+    histograms: Histograms
+    thresholds: BestThresholds | RandomThresholds
+    subsets: SubsetSearch | None
+    partitioner: Partitioner
+
+    @classmethod
+    def new(
+        cls,
+        entries: Entries,
+        rules: GrowthRules,
+        pool: np.ndarray,
+        largest_node: int,
+        max_gathered: int,
+    ) -> "Steps":
+        n_cols = len(rules.n_levels)
+        current = Current.new(entries)
+        allowed_numbers = np.empty((1, n_cols), bool)
+        numbers = current.batch(allowed_numbers)
+        thresholds: BestThresholds | RandomThresholds
+        if rules.random_cuts:
+            thresholds = RandomThresholds.new(entries, current, numbers)
+        else:
+            thresholds = BestThresholds.new(
+                entries, current, numbers, pool, largest_node, max_gathered
+            )
+        level_sides = LevelSides.new(rules.n_levels, largest_node)
+        subsets = None
+        if rules.n_levels.any():
+            subsets = SubsetSearch.new(entries, current, pool, rules.n_levels, level_sides)
+        return cls(
+            objective=entries.compiled_objective,
+            current=current,
+            statistics=np.empty(1, STATISTICS),
+            values=np.empty(entries.objective.n_terms),
+            summariser=Summariser.new(entries, current),
+            priorities=np.empty(n_cols, np.int64),
+            allowed_numbers=allowed_numbers[0],
+            histograms=Histograms.new(entries, rules, current, pool),
+            thresholds=thresholds,
+            subsets=subsets,
+            partitioner=Partitioner.new(entries, rules, current, level_sides),
+        )
+
+
+@inline
+def _may_split(rules: GrowthRules, node: Node) -> bool:
+    """Say whether an impure node is large enough for two children, and not too deep."""
+    enough_weight = node.weight >> 1 >= node.min_weight
+    return node.size >= rules.min_size and enough_weight and node.depth < rules.max_depth
+
+
+@inline
+def _is_accepted(root: Root, node: Node, score: int) -> bool:
+    if score == NO_CUT:
+        return False
+    generous_gain = (score + 1) / FULL_SCORE * node.tree_loss
+    return root.min_gain == 0 or generous_gain >= root.min_gain
+
+
+@inline
+def _search(steps: Steps, rules: GrowthRules, layout: Layout) -> None:
+    """Find the current node's candidate. If its columns offer none, draw as many again."""
+    current = steps.current
+    node = current.nodes[0]
+    allowed = current.allowed[0]
+    cut = current.cuts[0]
+    n_cols = len(allowed)
+    n_drawn = rules.max_columns
+    if n_drawn < n_cols:
+        first_draw(node.path, n_drawn, allowed)
+    while True:
+        clear_cut(cut)
+        provide_histogram(steps.histograms, node, allowed)
+        has_numbers = False
+        for column in range(n_cols):
+            is_allowed_number = allowed[column] & (rules.n_levels[column] == 0)
+            steps.allowed_numbers[column] = is_allowed_number
+            has_numbers |= is_allowed_number
+        if has_numbers:
+            search_thresholds(steps.thresholds, node, cut)
+        search_subsets(steps.subsets, layout, node, current.totals[0], allowed, cut)
+        if cut.score != NO_CUT or n_drawn >= n_cols:
+            return
+        if n_drawn == rules.max_columns:
+            set_priorities(node.path, allowed, steps.priorities)
+        n_more = min(n_drawn, n_cols - n_drawn)
+        further_draw(steps.priorities, n_more, allowed)
+        n_drawn += n_more
+
+
+@inline
+def _push_child(frame: Record, parent: Node, branch: int, start: int, size: int) -> None:
+    frame.split = _UNVISITED
+    frame.node = parent
+    child = frame.node
+    child.start = start
+    child.size = size
+    child.slot = NO_SLOT
+    child.path = mix(parent.path ^ unsigned(branch + 1))
+    child.depth += 1
+
+
+@inline
+def _copy_values(values: Float64s, destination: Float64s) -> None:
+    for index in range(len(values)):
+        destination[index] = values[index]
+
+
+@inline
+def _has_room(state: Record, n_frames: int, output: Output, most_levels: int) -> bool:
+    """Say whether one more node can be visited, whatever becomes of it."""
+    counts = state.counts
+    return (
+        state.n_frames + 2 <= n_frames
+        and max(counts.n_splits, counts.n_leaves) < len(output.splits)
+        and counts.n_levels + most_levels <= len(output.levels)
+    )
+
+
+@inline
+def _take_subtree(tasks: Tasks, state: Record, stack: Records) -> bool:
+    """Put the next subtree's root on the empty stack. Return False if there is none."""
+    turn = atomic_add(tasks.n_taken, 0, 1)
+    if turn >= len(tasks.order):
+        return False
+    state.subtree = tasks.order[turn]
+    place = tasks.places[state.subtree]
+    place.walk = state.walk
+    place.start = state.counts
+    stack[0].node = tasks.nodes[state.subtree]
+    stack[0].split = _UNVISITED
+    state.n_frames = 1
+    return True
+
+
+@inline
+def _pop_finished(tasks: Tasks, state: Record, stack: Records, output: Output) -> None:
+    """Pop a leaf, and each split that it is the last leaf of. Count the nodes below those."""
+    n_nodes = state.counts.n_splits + state.counts.n_leaves
+    state.n_frames -= 1
+    while state.n_frames and stack[state.n_frames - 1].split != _UNVISITED:
+        state.n_frames -= 1
+        finished = stack[state.n_frames]
+        output.splits[finished.split].n_nodes = n_nodes - finished.position
+    if state.n_frames:  # A right child is on top, and its parent below it.
+        parent = stack[state.n_frames - 2]
+        output.splits[parent.split].n_left_nodes = n_nodes - parent.position - 1
+    else:
+        tasks.places[state.subtree].stop = state.counts
+
+
+@kernel
+def walk(
+    steps: Steps,
+    rules: GrowthRules,
+    tasks: Tasks,
+    states: Records,
+    stack: Records,
+    output: Output,
+    budget: int,
+) -> int:
+    """Go on from `states[0]`, until nodes with about `budget` entries in all have been visited."""
+    layout = steps.objective.layout
+    state = states[0]
+    counts = state.counts
+    current = steps.current
+    node = current.nodes[0]
+    totals = current.totals[0]
+    cut = current.cuts[0]
+    slots = steps.histograms.slots
+    target_range = steps.summariser.target_range
+    statistics = steps.statistics[0]
+
+    while state.n_frames or _take_subtree(tasks, state, stack):
+        if not _has_room(state, len(stack), output, len(steps.partitioner.left_levels)):
+            return NEEDS_ROOM
+        if budget <= 0:
+            return PAUSED
+        frame = stack[state.n_frames - 1]
+        current.nodes[0] = frame.node
+        current.pieces[0].start = node.start
+        current.pieces[0].size = node.size
+        budget -= node.size + _NODE_COST
+
+        root = rules.roots[node.tree]
+        if summarise_node(layout, steps.summariser, node, totals):
+            release_slot(slots, node)  # Its sums have the old quantisation.
+        describe_node(steps.objective, root, node, totals, target_range, statistics, steps.values)
+        is_split = _may_split(rules, node) and not is_pure(layout, node, totals, target_range)
+        if is_split:
+            _search(steps, rules, layout)
+            is_split = _is_accepted(root, node, cut.score)
+
+        position = counts.n_splits + counts.n_leaves
+        output.is_split[position] = is_split
+        if is_split:
+            frame.split = counts.n_splits
+            frame.position = position
+            output.split_statistics[frame.split] = statistics
+            _copy_values(steps.values, output.split_values[frame.split])
+            record = output.splits[frame.split]
+            record.decrease = cut.score / FULL_SCORE * node.tree_loss / root.tree_loss
+            n_left = split_node(steps.partitioner, cut, record, output.levels[counts.n_levels :])
+            counts.n_splits += 1
+            counts.n_levels += record.n_listed
+
+            right = stack[state.n_frames]
+            left = stack[state.n_frames + 1]
+            state.n_frames += 2
+            _push_child(left, node, 0, node.start, n_left)
+            _push_child(right, node, 1, node.start + n_left, node.size - n_left)
+            if node.depth + 1 < rules.max_depth:
+                subtract_histograms(steps.histograms, node, left.node, right.node)
+        else:
+            output.leaf_statistics[counts.n_leaves] = statistics
+            _copy_values(steps.values, output.leaf_values[counts.n_leaves])
+            counts.n_leaves += 1
+            state.n_entries_done += node.size
+            _pop_finished(tasks, state, stack, output)
+        release_slot(slots, node)
+    return FINISHED
