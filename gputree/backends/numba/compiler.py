@@ -15,6 +15,8 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic, overload, register_jitable
 
+from gputree.backends.numba.pipelines import HelperCompiler, KernelCompiler
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _OPTIONS = {
@@ -23,7 +25,12 @@ _OPTIONS = {
     "_nrt": False,  # No reference counts, which are atomic and slow, and so no allocation.
     "no_cfunc_wrapper": True,
 }
-_INLINE_OPTIONS = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+_INLINE_OPTIONS = {
+    **_OPTIONS,
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "pipeline_class": HelperCompiler,
+}
 
 #: Makes an index unsigned, which spares Numba's test for a negative one. Also for logical shifts.
 unsigned: Callable[[SupportsInt], Any] = np.uint64
@@ -52,7 +59,7 @@ _VERSION = _hash_of_sources()
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, when it is first called, and keep the code on disk."""
     function.__qualname__ += f"_{_VERSION}"
-    compiled = njit(**_OPTIONS)(function)
+    compiled = njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
         compiled.enable_caching()
     return compiled

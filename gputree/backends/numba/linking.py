@@ -1,11 +1,16 @@
 """Lets one kernel call another by its address, so that each is compiled and cached only once.
 
-Numba's own way copies the callee's code into the caller, and compiles it again there.
+Numba's own way copies the callee's code into the caller, and compiles it again there. The callee's
+arguments wait in memory, as int64 *words*, so they do not add to the caller's time to compile.
 """
 
-from functools import partial
+import hashlib
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import count
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import typeof, types
 from numba.core import cgutils
@@ -14,41 +19,95 @@ from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
 from gputree.backends.numba.intrinsics import Arguments, Definition
+from gputree.backends.numba.tags import Tag, meaning_of, tag_for
 
 #: A kernel that returns nothing, with all its arguments. Python can call it as it is.
 KernelCall = partial[None]
+
+_INT64 = ir.IntType(64)
 
 
 class LinkedCall(NamedTuple):
     """A `KernelCall` that compiled code can `run`. To vary the call, write to its arrays."""
 
-    address: int  #: of the kernel's code for the types of exactly these arguments
-    arguments: tuple[Any, ...]
+    words_address: int  #: the first word is the address of the code, and the arguments follow
+    argument_types: Tag
 
 
-def link(call: KernelCall, *, is_needed: bool = True) -> LinkedCall:
-    """Compile the kernel, or load it from the cache. One that is not needed must never be run."""
-    if not is_needed:
-        return LinkedCall(0, call.args)
-    kernel: Any = call.func
-    argument_types = tuple(typeof(argument) for argument in call.args)
-    kernel.compile(argument_types)
+class Linker:
+    """Makes linked calls, and keeps their memory alive. It must outlive every run of them."""
+
+    def __init__(self) -> None:
+        self._kept: list[object] = []
+
+    def link(self, call: KernelCall, *, is_needed: bool = True) -> LinkedCall:
+        """Compile the kernel, or load it from the cache. One that is not needed must never run."""
+        argument_types = tuple(typeof(argument) for argument in call.args)
+        code_address = _code_address(call.func, argument_types) if is_needed else 0
+        words = np.array([code_address, *_to_words(call.args)], np.int64)
+        self._kept += [call, words]
+        return LinkedCall(words.ctypes.data, _tag_of(argument_types))
+
+
+def _code_address(kernel: Any, argument_types: tuple[types.Type, ...]) -> int:
+    if argument_types not in kernel.overloads:
+        kernel.compile(argument_types)
     compiled = kernel.overloads[argument_types]
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return LinkedCall(address, call.args)
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+@cache
+def _tag_of(argument_types: tuple[types.Type, ...]) -> Tag:
+    digest = hashlib.sha256(repr([each.name for each in argument_types]).encode())
+    return tag_for(argument_types, f"arguments_{digest.hexdigest()[:16]}")
+
+
+def _to_words(value: Any) -> Iterator[int]:
+    """Yield the words of an array, an integer, a flag, or a tuple of such."""
+    if isinstance(value, np.ndarray):
+        yield value.ctypes.data
+        yield from value.shape
+        yield from value.strides
+    elif isinstance(value, tuple):
+        for field in value:
+            yield from _to_words(field)
+    else:
+        yield value
+
+
+def _from_words(
+    context: BaseContext, builder: ir.IRBuilder, value_type: types.Type, words: Iterator[ir.Value]
+) -> ir.Value:
+    """Write the instructions that undo `_to_words`."""
+    if isinstance(value_type, types.Array):
+        array = context.make_array(value_type)(context, builder)
+        context.populate_array(
+            array,
+            data=builder.inttoptr(next(words), array.data.type),
+            shape=[next(words) for _ in range(value_type.ndim)],
+            strides=[next(words) for _ in range(value_type.ndim)],
+            itemsize=context.get_abi_sizeof(context.get_data_type(value_type.dtype)),
+            meminfo=None,
+        )
+        return array._getvalue()
+    if isinstance(value_type, types.BaseTuple):
+        fields = [_from_words(context, builder, field, words) for field in value_type]
+        return context.make_tuple(builder, value_type, fields)
+    return context.cast(builder, next(words), types.int64, value_type)
 
 
 @intrinsic
 def run(_: Context, call: types.NamedTuple) -> Definition:
     """Make a `LinkedCall`."""
-    argument_types = tuple(call[call.fields.index("arguments")])
+    argument_types = meaning_of(call, "argument_types")
 
     def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments) -> Any:
-        address, arguments = cgutils.unpack_tuple(builder, args[0])
+        first_word = builder.inttoptr(builder.extract_value(args[0], 0), _INT64.as_pointer())
+        words = (builder.load(builder.gep(first_word, [_INT64(index)])) for index in count())
         convention = context.call_conv
         function_type = convention.get_function_type(types.none, argument_types)
-        function = builder.inttoptr(address, function_type.as_pointer())
-        values = cgutils.unpack_tuple(builder, arguments)
+        function = builder.inttoptr(next(words), function_type.as_pointer())
+        values = [_from_words(context, builder, each, words) for each in argument_types]
         status, _result = convention.call_function(
             builder, function, types.none, argument_types, values
         )

@@ -30,7 +30,7 @@ from gputree.backends.numba.layouts import (
     rows_and_weight,
 )
 from gputree.backends.numba.left_sums import left_at
-from gputree.backends.numba.linking import LinkedCall, link, run
+from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.numba.summarise import summarise_call
 from gputree.backends.records import FULL_SCORE
@@ -47,10 +47,10 @@ class Summariser(NamedTuple):
     target_range: Float64s  #: [2]: the least and the greatest target. Undefined for classes.
 
     @classmethod
-    def new(cls, entries: Entries, current: Current) -> "Summariser":
+    def new(cls, linker: Linker, entries: Entries, current: Current) -> "Summariser":
         ranges = np.empty((1, 2))
         call = summarise_call(entries, current.nodes, current.pieces, current.totals, ranges)
-        return cls(link(call), ranges[0])
+        return cls(linker.link(call), ranges[0])
 
 
 @inline

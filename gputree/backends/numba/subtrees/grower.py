@@ -7,6 +7,7 @@ import numpy as np
 
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.histogram import new_pool
+from gputree.backends.numba.linking import Linker
 from gputree.backends.numba.subtrees.output import PLACE, Output, join_outputs
 from gputree.backends.numba.subtrees.walk import (
     FINISHED,
@@ -60,6 +61,7 @@ class NumbaSubtreeGrower:
         self._n_slots = n_slots
         self._max_gathered = max_gathered
         self._release_batches = release_batches
+        self._linker = Linker()
 
         n_entries = len(entries.rows)
         self._entry_values = max(len(rules.n_levels), _LEAST_ENTRY_VALUES)
@@ -100,7 +102,9 @@ class NumbaSubtreeGrower:
         largest_node = int(tasks.nodes["size"].max())
         n_slots = min(self._n_slots // n_walks, 1 if rules.sums_drawn_columns else _MAX_SLOTS)
         pool = new_pool(entries, n_slots if largest_node > rules.small_node else 0)
-        steps = Steps.new(entries, rules, pool, largest_node, self._max_gathered // n_walks)
+        steps = Steps.new(
+            self._linker, entries, rules, pool, largest_node, self._max_gathered // n_walks
+        )
 
         n_values = entries.objective.n_terms
         leaf_bytes = sum(array.nbytes for array in Output.empty(1, 0, n_values))

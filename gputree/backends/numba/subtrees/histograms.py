@@ -8,7 +8,7 @@ from gputree.backends.numba.annotations import Bools, Int64s, Node, Records
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.histogram import histogram_call, listed_histogram_call
-from gputree.backends.numba.linking import LinkedCall, link, run
+from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.records import MAX_ENTRIES, NO_SLOT, NODE, PIECE, GrowthRules
 from gputree.backends.work_lists import NO_COLUMN
@@ -40,7 +40,12 @@ class Histograms(NamedTuple):
 
     @classmethod
     def new(
-        cls, entries: Entries, rules: GrowthRules, current: Current, pool: np.ndarray
+        cls,
+        linker: Linker,
+        entries: Entries,
+        rules: GrowthRules,
+        current: Current,
+        pool: np.ndarray,
     ) -> "Histograms":
         """With an empty `pool`, no node gets a histogram."""
         n_slots, n_cols, _ = pool.shape
@@ -53,14 +58,14 @@ class Histograms(NamedTuple):
             slots=Slots(np.arange(n_slots), np.array([n_slots])),
             small_node=rules.small_node if n_slots else MAX_ENTRIES,
             sums_drawn_columns=sums_drawn_columns,
-            sum_all_columns=link(
+            sum_all_columns=linker.link(
                 histogram_call(entries, pool, nodes, parent_slots, pieces),
                 is_needed=n_slots > 0 and not sums_drawn_columns,
             ),
             nodes=nodes,
             pieces=pieces,
             parent_slots=parent_slots,
-            sum_listed_columns=link(
+            sum_listed_columns=linker.link(
                 listed_histogram_call(entries, pool, current.nodes, listed),
                 is_needed=n_slots > 0 and sums_drawn_columns,
             ),

@@ -8,7 +8,7 @@ from gputree.backends.keys import MISSING_KEY
 from gputree.backends.numba.annotations import Bools, Cut, Int64s, Record, Records, Sides, Split
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.entries import Entries
-from gputree.backends.numba.linking import LinkedCall, link, run
+from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.partition import partition_call
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.numba.subtrees.subsets import LevelSides
@@ -38,7 +38,12 @@ class Partitioner(NamedTuple):
 
     @classmethod
     def new(
-        cls, entries: Entries, rules: GrowthRules, current: Current, level_sides: LevelSides
+        cls,
+        linker: Linker,
+        entries: Entries,
+        rules: GrowthRules,
+        current: Current,
+        level_sides: LevelSides,
     ) -> "Partitioner":
         bins = entries.bins
         splits = np.zeros(1, SPLIT)
@@ -47,7 +52,9 @@ class Partitioner(NamedTuple):
         has_level_codes = rules.n_levels < bins.edges.shape[1]
         subset_kinds = np.where(has_level_codes, SUBSET_BY_CODE, SUBSET_BY_VALUE)
         return cls(
-            partition=link(partition_call(entries, splits, left_levels, current.pieces, sides)),
+            partition=linker.link(
+                partition_call(entries, splits, left_levels, current.pieces, sides)
+            ),
             splits=splits,
             left_levels=left_levels,
             sides=sides,

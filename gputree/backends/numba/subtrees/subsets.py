@@ -12,7 +12,7 @@ from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records
 from gputree.backends.numba.compiler import function_by_type, inline, signed, unsigned
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.layouts import Layout, has_one_term, has_two_classes
-from gputree.backends.numba.linking import LinkedCall, link, run
+from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.scan_levels import (
     order_by_share_call,
     scan_in_order_call,
@@ -74,6 +74,7 @@ class SubsetSearch(NamedTuple):
     @classmethod
     def new(
         cls,
+        linker: Linker,
         entries: Entries,
         current: Current,
         pool: np.ndarray,
@@ -96,15 +97,17 @@ class SubsetSearch(NamedTuple):
             n_levels=n_levels,
             n_bins=entries.bins.edges.shape[1] - 1,
             best_sides=best_sides,
-            tally=link(tally_call(entries, pool, current.nodes, requests, tally, max_lines)),
+            tally=linker.link(tally_call(entries, pool, current.nodes, requests, tally, max_lines)),
             requests=requests,
             keys=tally.keys,
             n_lines=tally.sizes,
-            order_by_share=link(order_by_share_call(entries, tally, scans, order, max_lines)),
-            scan_in_order=link(
+            order_by_share=linker.link(
+                order_by_share_call(entries, tally, scans, order, max_lines)
+            ),
+            scan_in_order=linker.link(
                 scan_in_order_call(entries, tally, batch, scans, order, level_cuts, max_lines)
             ),
-            scan_subsets=link(
+            scan_subsets=linker.link(
                 scan_subsets_call(entries, tally, batch, scans, level_cuts),
                 is_needed=entries.objective.n_classes > 2,
             ),

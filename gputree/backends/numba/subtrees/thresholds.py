@@ -10,7 +10,7 @@ from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records
 from gputree.backends.numba.compiler import function_by_type, inline, unsigned
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.gather import Gathered, Wanted, gather_call
-from gputree.backends.numba.linking import LinkedCall, link, run
+from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.scan_bins import scan_bins_call
 from gputree.backends.numba.scan_random import scan_random_call
 from gputree.backends.numba.scan_rows import scan_rows_call
@@ -25,8 +25,10 @@ class RandomThresholds(NamedTuple):
     scan_random: LinkedCall
 
     @classmethod
-    def new(cls, entries: Entries, current: Current, batch: NodeBatch) -> "RandomThresholds":
-        return cls(link(scan_random_call(entries, batch, current.cuts)))
+    def new(
+        cls, linker: Linker, entries: Entries, current: Current, batch: NodeBatch
+    ) -> "RandomThresholds":
+        return cls(linker.link(scan_random_call(entries, batch, current.cuts)))
 
 
 class _Refinement(NamedTuple):
@@ -44,6 +46,7 @@ class _Refinement(NamedTuple):
     @classmethod
     def new(
         cls,
+        linker: Linker,
         entries: Entries,
         current: Current,
         batch: NodeBatch,
@@ -69,11 +72,11 @@ class _Refinement(NamedTuple):
             entries, pool, batch, pairs, gathered, floors, current.cuts, longest_pair
         )
         return cls(
-            gather=link(gather, is_needed=is_needed),
+            gather=linker.link(gather, is_needed=is_needed),
             wanted=wanted,
             cursors=cursors,
             capacity=capacity,
-            scan_rows=link(scan_rows, is_needed=is_needed),
+            scan_rows=linker.link(scan_rows, is_needed=is_needed),
             scanned_pairs=pairs,
             floors=floors,
         )
@@ -92,6 +95,7 @@ class BestThresholds(NamedTuple):
     @classmethod
     def new(
         cls,
+        linker: Linker,
         entries: Entries,
         current: Current,
         batch: NodeBatch,
@@ -105,11 +109,13 @@ class BestThresholds(NamedTuple):
         scan_bins = scan_bins_call(entries, pool, batch, current.cuts, sizes, marks)
         return cls(
             bins=entries.bins,
-            scan_small=link(scan_small_call(entries, batch, current.cuts)),
-            scan_bins=link(scan_bins, is_needed=len(pool) > 0),
+            scan_small=linker.link(scan_small_call(entries, batch, current.cuts)),
+            scan_bins=linker.link(scan_bins, is_needed=len(pool) > 0),
             candidate_sizes=sizes[0],
             candidate_marks=marks[0],
-            refinement=_Refinement.new(entries, current, batch, pool, largest_node, max_gathered),
+            refinement=_Refinement.new(
+                linker, entries, current, batch, pool, largest_node, max_gathered
+            ),
         )
 
 

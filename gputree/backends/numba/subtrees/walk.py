@@ -11,6 +11,7 @@ from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.intrinsics import atomic_add
 from gputree.backends.numba.layouts import Layout
+from gputree.backends.numba.linking import Linker
 from gputree.backends.numba.subtrees.columns import first_draw, further_draw, set_priorities
 from gputree.backends.numba.subtrees.current import Current, clear_cut
 from gputree.backends.numba.subtrees.describe import (
@@ -93,6 +94,7 @@ class Steps(NamedTuple):
     @classmethod
     def new(
         cls,
+        linker: Linker,
         entries: Entries,
         rules: GrowthRules,
         pool: np.ndarray,
@@ -105,27 +107,27 @@ class Steps(NamedTuple):
         numbers = current.batch(allowed_numbers)
         thresholds: BestThresholds | RandomThresholds
         if rules.random_cuts:
-            thresholds = RandomThresholds.new(entries, current, numbers)
+            thresholds = RandomThresholds.new(linker, entries, current, numbers)
         else:
             thresholds = BestThresholds.new(
-                entries, current, numbers, pool, largest_node, max_gathered
+                linker, entries, current, numbers, pool, largest_node, max_gathered
             )
         level_sides = LevelSides.new(rules.n_levels, largest_node)
         subsets = None
         if rules.n_levels.any():
-            subsets = SubsetSearch.new(entries, current, pool, rules.n_levels, level_sides)
+            subsets = SubsetSearch.new(linker, entries, current, pool, rules.n_levels, level_sides)
         return cls(
             objective=entries.compiled_objective,
             current=current,
             statistics=np.empty(1, STATISTICS),
             values=np.empty(entries.objective.n_terms),
-            summariser=Summariser.new(entries, current),
+            summariser=Summariser.new(linker, entries, current),
             priorities=np.empty(n_cols, np.int64),
             allowed_numbers=allowed_numbers[0],
-            histograms=Histograms.new(entries, rules, current, pool),
+            histograms=Histograms.new(linker, entries, rules, current, pool),
             thresholds=thresholds,
             subsets=subsets,
-            partitioner=Partitioner.new(entries, rules, current, level_sides),
+            partitioner=Partitioner.new(linker, entries, rules, current, level_sides),
         )
 
 
