@@ -66,7 +66,7 @@ class Bootstrap(NamedTuple):
         else:  # CuPy's `bincount` writes out of bounds with millions of bins.
             counts = xp.zeros(self.n_rows, np.int32)
             xp.add.at(counts, places, 1)
-        drawn = xp.flatnonzero(counts)
+        drawn = xp.flatnonzero(counts > 0)
         unit = 2.0 ** int(counts.max()).bit_length()  # A power of two keeps the weights exact.
         drawn_targets = Targets(
             rows=targets.rows.take(drawn, axis=0),

@@ -49,7 +49,7 @@ class NumbaTable(NamedTuple):
             codes=Codes(self._codes_of(targets.rows, keep_codes).reshape(-1), stride),
             rows=targets.rows,
             targets=EntryTargets.of(targets.values, targets.weights),
-            holds_ranks=np.zeros(n_entries if stride else 0, bool),
+            ranked=np.zeros((n_entries, -(-len(self.bins.edges) // 8)), np.uint8),
             threads=self.threads,
             scratch=memory.scratch // self.threads.count,
         )
@@ -91,6 +91,7 @@ class NumbaBackend:
             memory=64 << 20,
             gathered_bytes=32,
             sampled_bytes=8,
+            group_entries=1 << 18,
             gathered_share=0.25,
             code_padding=N_LANES,
             entries_carry_codes=True,

@@ -12,7 +12,7 @@ from numba import types
 from numpy.typing import DTypeLike
 
 from gputree.backends.criterion import Objective
-from gputree.backends.numba.annotations import Bools, Float64s, Int32s, Node, Uint8s
+from gputree.backends.numba.annotations import Float64s, Int32s, Node, Uint8s
 from gputree.backends.numba.compiler import function_by_type, inline, signed, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.keys import RawTable
@@ -72,9 +72,10 @@ class Entries(NamedTuple):
     codes: Codes
     rows: Int32s  #: [capacity]
     targets: EntryTargets
-    #: [n_entries]: whether `scan_small` has replaced the entry's codes by ranks. It does that to a
-    #: whole node, whose descendants stay within its range, so a node's first flag speaks for all.
-    holds_ranks: Bools
+    #: [n_entries, ceil(n_cols / 8)]: a bit for each code that is now a rank, see `ranks.py`.
+    #: That happens to a whole node, whose descendants stay within its range, so these do not move,
+    #: and a node's first entry speaks for all.
+    ranked: Uint8s
     threads: Threads
     scratch: int  #: bytes of temporary arrays for each thread
 

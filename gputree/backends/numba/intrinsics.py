@@ -88,6 +88,17 @@ def lowest_bit(_: Context, bits: types.Integer) -> Definition:
     return types.int64(types.int64), generate
 
 
+@intrinsic
+def bit_length(_: Context, bits: types.Integer) -> Definition:
+    """Return the number of bits of an int64 that is read as unsigned."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments) -> Any:
+        is_never_zero = ir.IntType(1)(0)
+        return builder.sub(_INT64(64), builder.ctlz(args[0], is_never_zero))
+
+    return types.int64(types.int64), generate
+
+
 def _atomic(operation: str) -> Callable[..., int]:
     """Return `update(array, flat_index, value)`, which gives the element's old value."""
 

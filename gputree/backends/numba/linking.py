@@ -5,8 +5,8 @@ arguments wait in memory, as int64 *words*, so they do not add to the caller's t
 """
 
 import hashlib
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Hashable, Iterator
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -26,6 +26,10 @@ KernelCall = partial[None]
 
 _INT64 = ir.IntType(64)
 
+#: Numba's types take longer to make, and to hash, than a small fit does. So a call's tag and the
+#: address of its code are remembered by `_type_key`.
+_RESOLVED: dict[Hashable, tuple[Tag, int]] = {}
+
 
 class LinkedCall(NamedTuple):
     """A `KernelCall` that compiled code can `run`. To vary the call, write to its arrays."""
@@ -42,11 +46,24 @@ class Linker:
 
     def link(self, call: KernelCall, *, is_needed: bool = True) -> LinkedCall:
         """Compile the kernel, or load it from the cache. One that is not needed must never run."""
-        argument_types = tuple(typeof(argument) for argument in call.args)
-        code_address = _code_address(call.func, argument_types) if is_needed else 0
+        key = (call.func, is_needed, _type_key(call.args))
+        if key not in _RESOLVED:
+            argument_types = tuple(typeof(argument) for argument in call.args)
+            code_address = _code_address(call.func, argument_types) if is_needed else 0
+            _RESOLVED[key] = (_tag_of(argument_types), code_address)
+        tag, code_address = _RESOLVED[key]
         words = np.array([code_address, *_to_words(call.args)], np.int64)
         self._kept += [call, words]
-        return LinkedCall(words.ctypes.data, _tag_of(argument_types))
+        return LinkedCall(words.ctypes.data, tag)
+
+
+def _type_key(value: Any) -> Hashable:
+    """Return all that the Numba type of an argument depends on."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_type_key, value)
+    return type(value)
 
 
 def _code_address(kernel: Any, argument_types: tuple[types.Type, ...]) -> int:
@@ -56,7 +73,6 @@ def _code_address(kernel: Any, argument_types: tuple[types.Type, ...]) -> int:
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
-@cache
 def _tag_of(argument_types: tuple[types.Type, ...]) -> Tag:
     digest = hashlib.sha256(repr([each.name for each in argument_types]).encode())
     return tag_for(argument_types, f"arguments_{digest.hexdigest()[:16]}")

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numba.annotations import (
-    Bools,
     Int32s,
     Int64s,
     Piece,
@@ -103,12 +102,12 @@ def _swap(buffer: _Buffer, entry: int, other: int) -> None:
 
 
 @inline
-def _set_verdicts(split: Split, levels: Int64s, holds_ranks: bool, verdicts: Int32s) -> None:
+def _set_verdicts(split: Split, levels: Int64s, verdicts: Int32s) -> None:
     if split.kind == THRESHOLD:
         verdicts[: split.first_code].fill(_LEFT)
         verdicts[split.first_code : split.last_code + 1].fill(_READ_VALUE)
         verdicts[max(split.first_code, split.last_code + 1) :].fill(_RIGHT)
-    elif split.kind == SUBSET_BY_CODE and not holds_ranks:
+    elif split.kind == SUBSET_BY_CODE:
         verdicts.fill(_RIGHT)
         for level in levels[split.first_level : split.first_level + split.n_levels]:
             if level < MAX_BINS:  # The key of missing values may be listed too.
@@ -225,7 +224,6 @@ def _regroup(
 def _partition(
     raw: RawTable,
     buffer: _Buffer,
-    holds_ranks: Bools,
     splits: Records,
     levels: Int64s,
     pieces: Records,
@@ -237,7 +235,7 @@ def _partition(
         piece = pieces[index]
         split = splits[piece.node]
         sides = piece_sides[index]
-        _set_verdicts(split, levels, holds_ranks[piece.start], scratch.verdicts)
+        _set_verdicts(split, levels, scratch.verdicts)
         border = _regroup(raw, buffer, split, levels, piece, sides, scratch)
         sides.start = piece.start
         sides.n_left = border - piece.start
@@ -319,7 +317,6 @@ def partition_call(
         _partition,
         entries.raw,
         _Buffer(entries.codes, entries.rows, entries.targets),
-        entries.holds_ranks,
         splits,
         levels,
         pieces,

@@ -2,6 +2,7 @@
 
 A rank is 1 plus the number of lower values, so equal values share one, and it fits a byte. Ranks
 move with the entries as codes do, so no descendant reads a raw value in order to sort again.
+A column is ranked when it is first searched, so that a forest ranks only those that it draws.
 """
 
 from typing import NamedTuple
@@ -9,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.keys import F32
-from gputree.backends.numba.annotations import Bools, Int32s, Int64s, Node
+from gputree.backends.numba.annotations import Int32s, Int64s, Node, Uint8s
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.entries import Codes
 from gputree.backends.numba.intrinsics import COUNT_BELOW_WIDTH, count_below
-from gputree.backends.numba.keys import RawTable, prefetch_rows, read_column
+from gputree.backends.numba.keys import RawTable, read_column
 from gputree.backends.records import MAX_BINS, MISSING_CODE
 from gputree.backends.records.table import MAX_KEY
 
@@ -46,25 +47,34 @@ def _write_ranks(codes: Codes, node: Node, column: int, keys: Int32s | Int64s) -
 
 
 @inline
-def rank_once(
-    raw: RawTable, codes: Codes, rows: Int32s, holds_ranks: Bools, node: Node, scratch: RankScratch
+def holds_ranks(ranked: Uint8s, node: Node, column: int) -> bool:
+    return (ranked[unsigned(node.start), unsigned(column >> 3)] >> (column & 7)) & 1 == 1
+
+
+@inline
+def rank_column(
+    raw: RawTable,
+    codes: Codes,
+    rows: Int32s,
+    ranked: Uint8s,
+    node: Node,
+    column: int,
+    scratch: RankScratch,
 ) -> None:
-    """Put ranks in all columns of a node of at most MAX_BINS entries, unless it has them."""
-    if holds_ranks[node.start]:
-        return
+    """Put ranks in one column of a node of at most MAX_BINS entries."""
     size = node.size
-    holds_ranks[node.start : node.start + size].fill(True)
-    node_rows = rows[node.start : node.start + size]
-    prefetch_rows(raw, node_rows)
+    for entry in range(node.start, node.start + size):
+        ranked[unsigned(entry), unsigned(column >> 3)] |= 1 << (column & 7)
 
     keys, narrow_keys = scratch
-    keys[size : size + COUNT_BELOW_WIDTH].fill(MAX_KEY)
-    narrow_keys[size : size + COUNT_BELOW_WIDTH].fill(_MAX_INT32)
-    for column in range(len(raw.kinds)):
-        read_column(raw, node_rows, column, keys[:size])
-        if raw.kinds[column] == F32:
-            for index in range(size):
-                narrow_keys[index] = min(keys[index], _MAX_INT32)  # Lowers only MISSING_KEY.
-            _write_ranks(codes, node, column, narrow_keys)
-        else:
-            _write_ranks(codes, node, column, keys)
+    read_column(raw, rows[node.start :], column, keys[:size])
+    if raw.kinds[column] == F32:
+        for index in range(size):
+            narrow_keys[index] = min(keys[index], _MAX_INT32)  # Lowers only MISSING_KEY.
+        for index in range(size, size + COUNT_BELOW_WIDTH):
+            narrow_keys[unsigned(index)] = _MAX_INT32
+        _write_ranks(codes, node, column, narrow_keys)
+    else:
+        for index in range(size, size + COUNT_BELOW_WIDTH):
+            keys[unsigned(index)] = MAX_KEY
+        _write_ranks(codes, node, column, keys)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from gputree.backends.numba.annotations import Bools, Cut, Int32s, Int64s, Node, Records
+from gputree.backends.numba.annotations import Cut, Int32s, Int64s, Node, Records, Uint8s
 from gputree.backends.numba.compiler import function_by_type, inline, kernel, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Codes, Entries, EntryTargets, addend_of, code_of
@@ -28,7 +28,7 @@ from gputree.backends.numba.layouts import (
 )
 from gputree.backends.numba.left_sums import LeftSums
 from gputree.backends.numba.linking import KernelCall
-from gputree.backends.numba.ranks import RankScratch, rank_once
+from gputree.backends.numba.ranks import RankScratch, holds_ranks, rank_column
 from gputree.backends.numba.score import score_cut
 from gputree.backends.numba.screen import Screen, cut_may_reach, screen_of
 from gputree.backends.records import (
@@ -307,7 +307,7 @@ def _scan_small(
     codes: Codes,
     rows: Int32s,
     targets: EntryTargets,
-    holds_ranks: Bools,
+    ranked: Uint8s,
     batch: NodeBatch,
     cuts: Records,
     rank_scratch: RankScratch,
@@ -317,14 +317,15 @@ def _scan_small(
         node = batch.nodes[index]
         totals = batch.totals[index]
         cut = cuts[index]
-        if bins.exact:
-            rank_once(raw, codes, rows, holds_ranks, node, rank_scratch)
         n_terms = _load_addends(objective.layout, targets, node, totals, scratch)
         screen = screen_of(objective, node, totals)
         unbeatable = _unbeatable_score(objective.layout, node)
         for column in range(len(raw.kinds)):
-            if batch.allowed[index, column] and cut.score < unbeatable:
-                _scan_column(objective, codes, node, column, n_terms, screen, scratch, cut)
+            if not batch.allowed[index, column] or cut.score >= unbeatable:
+                continue
+            if bins.exact and not holds_ranks(ranked, node, column):
+                rank_column(raw, codes, rows, ranked, node, column, rank_scratch)
+            _scan_column(objective, codes, node, column, n_terms, screen, scratch, cut)
         if cut.score != NO_CUT:
             _complete_cut(raw, bins, codes, rows, node, cut)
 
@@ -338,7 +339,7 @@ def scan_small_call(entries: Entries, batch: NodeBatch, cuts: np.ndarray) -> Ker
         entries.codes,
         entries.rows,
         entries.targets,
-        entries.holds_ranks,
+        entries.ranked,
         batch,
         cuts,
         RankScratch.new(),

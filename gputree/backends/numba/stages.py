@@ -14,9 +14,11 @@ from gputree.backends.numba.scan_levels import scan_levels
 from gputree.backends.numba.scan_random import scan_random
 from gputree.backends.numba.scan_rows import scan_rows
 from gputree.backends.numba.scan_small import scan_small
+from gputree.backends.numba.sub_bins import SubBinSums
 from gputree.backends.numba.subtrees.grower import NumbaSubtreeGrower
 from gputree.backends.numba.summarise import summarise
 from gputree.backends.numba.tally import tally
+from gputree.backends.numba.thin_candidates import Candidates, thin_candidates
 from gputree.backends.records import (
     NO_SLOT,
     CandidateBins,
@@ -36,8 +38,7 @@ class NumbaStages:
     def __init__(self, entries: Entries, max_gathered: int) -> None:
         self.entries = entries
         self._max_gathered = max_gathered
-        self._pool = new_pool(entries, 0)
-        self._gather_buffer = Gathered.empty(0)
+        self._release()
 
     def subtree_grower(self, rules: GrowthRules, n_slots: int) -> NumbaSubtreeGrower:
         return NumbaSubtreeGrower(self.entries, rules, n_slots, self._max_gathered, self._release)
@@ -46,7 +47,11 @@ class NumbaStages:
         return summarise(self.entries, nodes)
 
     def reserve_histograms(self, n_slots: int) -> None:
-        self._pool = new_pool(self.entries, n_slots)
+        entries = self.entries
+        self._pool = new_pool(entries, n_slots)
+        has_use = n_slots and entries.bins.exact
+        max_gathered = self._max_gathered if has_use else 0
+        self._sub_bin_sums = SubBinSums.new(entries, len(entries.rows), max_gathered)
 
     def histogram(
         self, nodes: np.ndarray, parent_slots: np.ndarray, columns: np.ndarray | None
@@ -57,6 +62,8 @@ class NumbaStages:
         if batch.nodes["slot"][0] == NO_SLOT:
             return scan_small(self.entries, batch)
         edge_cuts, candidates = self.scan_bins(batch)
+        found = Candidates(edge_cuts, candidates.sizes, candidates.marks.view(np.uint8))
+        thin_candidates(self.entries, self._pool, batch, found, self._sub_bin_sums)
 
         def scan_candidates(pairs: np.ndarray, floors: np.ndarray) -> np.ndarray:
             marks = candidates.marks[pairs["node"], pairs["column"]]
@@ -121,8 +128,8 @@ class NumbaStages:
         return scan_rows(entries, self._pool, batch, pairs, copies, floors)
 
     def _release(self) -> None:
-        """Free what only batches use."""
-        self._pool = new_pool(self.entries, 0)
+        """Hold none of the arrays that only batches use."""
+        self.reserve_histograms(0)
         self._gather_buffer = Gathered.empty(0)
 
     def _room_to_gather(self, pairs: np.ndarray) -> Gathered:

@@ -17,11 +17,18 @@ from gputree.backends.numba.annotations import (
 )
 from gputree.backends.numba.bucket_sort import SortScratch, sort
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
-from gputree.backends.numba.entries import Entries, EntryTargets, addend_of
+from gputree.backends.numba.entries import Codes, Entries, EntryTargets, addend_of, code_of
 from gputree.backends.numba.keys import RawTable, is_missing, key_at, read_column
 from gputree.backends.numba.layouts import Layout, add_entry, count_stats, rows_and_weight
 from gputree.backends.numba.linking import KernelCall
-from gputree.backends.records import BY_SIDE, BY_SORTING, FROM_HISTOGRAM, Tally
+from gputree.backends.records import (
+    BY_LEVEL,
+    BY_SIDE,
+    BY_SORTING,
+    FROM_HISTOGRAM,
+    MISSING_CODE,
+    Tally,
+)
 
 #: By side, missing values have the line after those of the two sides.
 _MISSING_SIDE_LINE = 2
@@ -59,6 +66,24 @@ def _sum_entries(
             line = max(signed(key > threshold), _MISSING_SIDE_LINE * is_missing(key, kind))
         else:
             line = min(key_at(address, N64), n_levels)  # MISSING_KEY is above all levels.
+        add_entry(layout, sums, line * count_stats(layout), addend_of(layout, targets, node, entry))
+
+
+@inline
+def _sum_codes(
+    layout: Layout,
+    codes: Codes,
+    targets: EntryTargets,
+    node: Node,
+    request: TallyRequest,
+    sums: Int64s,
+) -> None:
+    """As `_sum_entries` by level, for a column whose code is 1 plus its level."""
+    n_levels = request.n_levels
+    sums.fill(0)
+    for entry in range(node.start, node.start + node.size):
+        code = code_of(codes, entry, request.column)
+        line = n_levels if code == MISSING_CODE else code - 1
         add_entry(layout, sums, line * count_stats(layout), addend_of(layout, targets, node, entry))
 
 
@@ -132,6 +157,8 @@ def _tally(
     layout: Layout,
     raw: RawTable,
     rows: Int32s,
+    codes: Codes,
+    n_bins: int,
     targets: EntryTargets,
     pool: Sums,
     nodes: Records,
@@ -156,6 +183,8 @@ def _tally(
             continue
         if request.method == FROM_HISTOGRAM:
             _read_histogram(layout, pool[node.slot, request.column], request.n_levels, lines.sums)
+        elif request.method == BY_LEVEL and request.n_levels <= n_bins:
+            _sum_codes(layout, codes, targets, node, request, lines.sums)
         else:
             _sum_entries(layout, raw, rows, targets, node, request, lines.sums)
         sizes[index] = _drop_empty_lines(layout, lines)
@@ -175,6 +204,8 @@ def tally_call(
         entries.layout,
         entries.raw,
         entries.rows,
+        entries.codes,
+        entries.bins.edges.shape[1] - 1 if entries.codes.stride else 0,
         entries.targets,
         pool,
         nodes,

@@ -3,14 +3,16 @@
 import numpy as np
 
 from gputree.backends.constants import DRAW_STEP
-from gputree.backends.numba.annotations import Bools, Int64s
+from gputree.backends.numba.annotations import Bools, Uint64s
 from gputree.backends.numba.arithmetic import mix
 from gputree.backends.numba.compiler import inline, signed, unsigned
 
 _DRAW_STEP = np.uint64(DRAW_STEP)
 _LOW_HALF = 0xFFFFFFFF
-#: In place of a priority, none of which is negative.
-_ALREADY_DRAWN = -1
+#: Priorities have this many bits,
+_PRIORITY_BITS = 63
+#: so this is above them all.
+_ALREADY_DRAWN = np.uint64(2**_PRIORITY_BITS)
 
 
 @inline
@@ -31,32 +33,26 @@ def first_draw(path: np.uint64, count: int, allowed: Bools) -> None:
 
 
 @inline
-def set_priorities(path: np.uint64, allowed: Bools, priorities: Int64s) -> None:
+def set_priorities(path: np.uint64, allowed: Bools, priorities: Uint64s) -> None:
     """Prepare for draws after the first, whose columns are `allowed`."""
     for column in range(len(allowed)):
-        priority = signed(mix(path ^ mix(unsigned(column))) >> unsigned(1))
+        priority = mix(path ^ mix(unsigned(column))) >> unsigned(1)
         priorities[column] = _ALREADY_DRAWN if allowed[column] else priority
 
 
 @inline
-def _count_waiting_up_to(priorities: Int64s, limit: int) -> int:
-    count = 0
-    for column in range(len(priorities)):
-        count += _ALREADY_DRAWN < priorities[column] <= limit
-    return count
-
-
-@inline
-def further_draw(priorities: Int64s, count: int, allowed: Bools) -> None:
+def further_draw(priorities: Uint64s, count: int, allowed: Bools) -> None:
     """Allow the `count` columns with the lowest priorities, of those that have not been drawn."""
-    # Bisect until a limit admits that many. Priorities are hashes, so few rounds are needed.
-    limit = 0
-    step = 1 << 62
-    while step and _count_waiting_up_to(priorities, limit) != count:
-        if _count_waiting_up_to(priorities, limit + step) <= count:
-            limit += step
-        step >>= 1
+    # Bisect for a limit that so many are below. Priorities are hashes, so few rounds are needed.
+    limit = unsigned(0)
+    for bit in range(_PRIORITY_BITS, -1, -1):
+        trial = limit + (unsigned(1) << unsigned(bit))
+        n_below = 0
+        for column in range(len(priorities)):
+            n_below += priorities[column] < trial
+        limit = trial if n_below <= count else limit
+        if n_below == count:
+            break
     for column in range(len(allowed)):
-        allowed[column] = _ALREADY_DRAWN < priorities[column] <= limit
-        if allowed[column]:
-            priorities[column] = _ALREADY_DRAWN
+        allowed[column] = priorities[column] < limit
+        priorities[column] = _ALREADY_DRAWN if allowed[column] else priorities[column]

@@ -35,9 +35,9 @@ _LEAST_SHARED_VALUES = 1 << 17
 _MAX_SLOTS = 32
 #: If threads cannot have this many each, they share the pool, in batches of all large nodes.
 _LEAST_SLOTS = 3
-#: The output starts with room for a leaf for each this many entries, and grows if it must.
-_ENTRIES_PER_LEAF = 4
-_MAX_FIRST_OUTPUT_BYTES = 16 << 20
+#: The output starts with room for all the leaves that there can be, if that is at most this many
+#: times the bytes of a temporary array. Memory that is never written to costs nothing.
+_OUTPUT_PER_SCRATCH = 4
 _FIRST_STACK_FRAMES = 128
 
 
@@ -109,9 +109,9 @@ class NumbaSubtreeGrower:
         n_values = entries.objective.n_terms
         leaf_bytes = sum(array.nbytes for array in Output.empty(1, 0, n_values))
         n_leaves = min(
-            int(tasks.nodes["size"].sum()) // (n_walks * _ENTRIES_PER_LEAF),
+            int(tasks.nodes["size"].sum()) // entries.objective.min_rows,
             len(tasks.nodes) << min(rules.max_depth, 32),
-            min(_MAX_FIRST_OUTPUT_BYTES, entries.scratch) // leaf_bytes,
+            _OUTPUT_PER_SCRATCH * entries.scratch // leaf_bytes,
         )
         output = Output.empty(n_leaves + 1, len(steps.partitioner.left_levels), n_values)
         return _Walk(number, steps, rules, tasks, output, _VALUES_PER_CALL // self._entry_values)

@@ -33,6 +33,8 @@ from gputree.backends.records import (
     Tally,
 )
 
+#: A line for each of this many levels costs less than the least sort.
+_FEW_LEVELS = 32
 #: In place of a class.
 _NO_CLASS = -1
 
@@ -47,7 +49,7 @@ class LevelSides(NamedTuple):
     @classmethod
     def new(cls, n_levels: np.ndarray, largest_node: int) -> "LevelSides":
         """Return room for the lines of any tally of a node."""
-        most_levels = min(n_levels.max(), max(2 * largest_node, MAX_BINS))
+        most_levels = min(n_levels.max(), max(2 * largest_node + _FEW_LEVELS, MAX_BINS))
         size = most_levels + 1
         return cls(np.empty(size, np.int64), np.empty(size, bool), np.zeros(1, np.int64))
 
@@ -119,14 +121,14 @@ class SubsetSearch(NamedTuple):
 
 @inline
 def _tally_column(search: SubsetSearch, node: Node, column: int) -> int:
-    """Tally by the method that `grow/tallies.py` chooses. Return the number of lines."""
+    """Tally by the cheapest method. Return the number of lines."""
     request = search.requests[0]
     request.column = column
     request.n_levels = search.n_levels[column]
     request.size = request.n_levels + 1
     if node.slot != NO_SLOT and request.n_levels <= search.n_bins:
         request.method = FROM_HISTOGRAM
-    elif request.n_levels < 2 * node.size:
+    elif request.n_levels < 2 * node.size + _FEW_LEVELS:
         request.method = BY_LEVEL
     else:
         request.method = BY_SORTING

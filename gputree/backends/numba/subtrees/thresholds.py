@@ -15,7 +15,9 @@ from gputree.backends.numba.scan_bins import scan_bins_call
 from gputree.backends.numba.scan_random import scan_random_call
 from gputree.backends.numba.scan_rows import scan_rows_call
 from gputree.backends.numba.scan_small import scan_small_call
+from gputree.backends.numba.sub_bins import SubBinSums
 from gputree.backends.numba.subtrees.current import Current
+from gputree.backends.numba.thin_candidates import LEAST_NODE_SIZE, Candidates, thin_candidates_call
 from gputree.backends.records import NO_CUT, NO_SLOT, PAIR, Bins, NodeBatch
 
 
@@ -88,6 +90,8 @@ class BestThresholds(NamedTuple):
     bins: Bins
     scan_small: LinkedCall
     scan_bins: LinkedCall
+    thin_candidates: LinkedCall
+    has_sub_bins: bool
     candidate_sizes: Int64s  #: [n_cols], as in `CandidateBins`
     candidate_marks: Uint8s  #: [n_cols, n_codes]
     refinement: _Refinement
@@ -107,10 +111,17 @@ class BestThresholds(NamedTuple):
         sizes = np.zeros((1, n_cols), np.int64)
         marks = np.empty((1, n_cols, n_codes), np.uint8)
         scan_bins = scan_bins_call(entries, pool, batch, current.cuts, sizes, marks)
+        thins = entries.bins.exact and largest_node >= LEAST_NODE_SIZE
+        kept = SubBinSums.new(entries, largest_node, max_gathered if thins else 0)
+        candidates = Candidates(current.cuts, sizes, marks)
+        thin = thin_candidates_call(entries, pool, batch, candidates, slice(0, n_cols), kept)
+        has_sub_bins = kept.sums.size > 0
         return cls(
             bins=entries.bins,
             scan_small=linker.link(scan_small_call(entries, batch, current.cuts)),
             scan_bins=linker.link(scan_bins, is_needed=len(pool) > 0),
+            thin_candidates=linker.link(thin, is_needed=has_sub_bins),
+            has_sub_bins=has_sub_bins,
             candidate_sizes=sizes[0],
             candidate_marks=marks[0],
             refinement=_Refinement.new(
@@ -181,6 +192,8 @@ def _search_best(search: BestThresholds, node: Node, cut: Cut) -> None:
     run(search.scan_bins)
     bins = search.bins
     if bins.exact:
+        if search.has_sub_bins and node.size >= LEAST_NODE_SIZE:
+            run(search.thin_candidates)
         _refine(search.refinement, search.candidate_sizes, search.candidate_marks, cut)
         if cut.score != NO_CUT:
             _skip_bins_of_one_value(bins.edges[cut.column], bins.divisible[cut.column], cut)

@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numba.annotations import Bools, Float64s, Int64s, Node, Record, Records, Root
+from gputree.backends.numba.annotations import (
+    Bools,
+    Float64s,
+    Int64s,
+    Node,
+    Record,
+    Records,
+    Root,
+    Uint64s,
+)
 from gputree.backends.numba.arithmetic import mix
 from gputree.backends.numba.compiler import inline, kernel, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
@@ -84,7 +93,7 @@ class Steps(NamedTuple):
     statistics: Records  #: [1] STATISTICS of the current node
     values: Float64s  #: [n_classes or 1]: what it predicts
     summariser: Summariser
-    priorities: Int64s  #: [n_cols], for draws of columns
+    priorities: Uint64s  #: [n_cols], for draws of columns
     allowed_numbers: Bools  #: [n_cols]: the allowed columns that are not categories
     histograms: Histograms
     thresholds: BestThresholds | RandomThresholds
@@ -122,7 +131,7 @@ class Steps(NamedTuple):
             statistics=np.empty(1, STATISTICS),
             values=np.empty(entries.objective.n_terms),
             summariser=Summariser.new(linker, entries, current),
-            priorities=np.empty(n_cols, np.int64),
+            priorities=np.empty(n_cols, np.uint64),
             allowed_numbers=allowed_numbers[0],
             histograms=Histograms.new(linker, entries, rules, current, pool),
             thresholds=thresholds,
