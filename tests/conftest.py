@@ -61,6 +61,7 @@ def pytest_collection_modifyitems(items):
 def fresh_devices(monkeypatch):
     """Let no test see what `device="auto"` or the emulated card remembers of earlier ones."""
     monkeypatch.setattr("gputree.backends.devices._fitted_values", 0)
+    monkeypatch.setenv("GPUTREE_BACKGROUND_COMPILE", "0")
     emulated.seed = 0
     emulated.capacity = 16 << 30
     emulated.counts.clear()

@@ -11,12 +11,14 @@ import joblib
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.protocol import Backend, Device
 
-#: NumPy fits this many values in about the time that Numba takes to load, let alone to compile. So
-#: "auto" turns to Numba once a process has fitted that many in all.
+#: NumPy fits this many values in about the time that Numba takes to load. So "auto" turns to Numba
+#: once a process has fitted that many in all. `estimators.warm_up` keeps it from compiling.
 NUMBA_MIN_VALUES = 2_000_000
 #: Toward that total a fit counts as at least this many, for the time that even a tiny one takes.
 _LEAST_FIT_VALUES = 40_000
-#: With fewer values times trees, NumPy predicts sooner than Numba loads.
+#: A prediction counts as its values times its trees, divided by this.
+_PREDICTIONS_PER_FIT = 20
+#: With fewer values times trees, NumPy predicts as fast as Numba.
 _PREDICT_MIN_VALUES = 100_000
 #: With fewer values, starting CUDA is expected to cost more than it saves. Not yet measured.
 CUDA_MIN_VALUES = 5_000_000
@@ -30,7 +32,7 @@ _HOW_TO_INSTALL = {
     "`nvidia-smi` shows CUDA 12.",
 }
 
-#: The values that this process has fitted so far.
+#: The values that this process has fitted so far, and the equal of those that it has predicted.
 _fitted_values = 0
 
 
@@ -124,12 +126,15 @@ def choose_to_predict(
     name: str, n_jobs: int | None, n_values: int, n_trees: float, table_card: int | None
 ) -> Device:
     """Follow `device` where this machine can, so that a fitted model predicts anywhere."""
+    global _fitted_values
     word, card = parse(name)
+    _fitted_values += int(n_values * n_trees) // _PREDICTIONS_PER_FIT
     if table_card is not None:
         name = "cuda"
     elif word == "auto" and n_trees >= _CUDA_MIN_TREES and n_values >= CUDA_MIN_VALUES:
         name = "auto"
     elif word == "auto" or (word != "cpu" and problem(word, card or 0)):
         # Sending a table to a card takes longer than walking its rows down one tree.
-        name = "cpu" if n_values * n_trees >= _PREDICT_MIN_VALUES else "numpy"
+        is_large = n_values * n_trees >= _PREDICT_MIN_VALUES
+        name = "cpu" if is_large and _fitted_values >= NUMBA_MIN_VALUES else "numpy"
     return choose(name, n_jobs, n_values, table_card)

@@ -27,6 +27,7 @@ from gputree.estimators.fit.parameters import Criteria, Parameters
 from gputree.estimators.fit.targets import TargetSchema
 from gputree.estimators.pickles.state import from_plain_state, to_plain_state
 from gputree.estimators.prediction import Decoder
+from gputree.estimators.warm_up.choice import backend_to_predict
 from gputree.export.fitted import Fitted
 from gputree.export.saved import document
 from gputree.export.sql.expression import sql
@@ -163,7 +164,7 @@ class BaseModel(BaseEstimator, ABC):
             name, self.n_jobs, table.values.size, n_trees, source.card
         )
         with devices.activate(device, fitting=False) as backend:
-            yield backend, table
+            yield backend_to_predict(backend, name), table
 
     def _check_columns(self, source: AnySource) -> None:
         """Refuse other names or another number of columns than in training."""

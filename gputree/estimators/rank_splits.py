@@ -1,5 +1,6 @@
 """`rank_splits`: the table that textbooks work out by hand for the root."""
 
+from math import prod
 from typing import Any
 
 import narwhals as nw
@@ -14,6 +15,7 @@ from gputree.backends.records import NodeBatch
 from gputree.estimators.fit.context import activate_to_fit, warn_if_cuda
 from gputree.estimators.fit.targets import learn_targets
 from gputree.estimators.fit.training import dataset_on
+from gputree.estimators.warm_up.choice import backend_to_fit
 from gputree.grow.column_gains import ColumnGains, measure_columns
 from gputree.grow.node_summary import describe_nodes
 from gputree.grow.problem import Problem
@@ -75,8 +77,8 @@ def rank_splits(
     if source.sparse:
         warn_if_cuda(device, "Sparse input", stacklevel=2)
         device = "numpy"
-    with activate_to_fit(device, n_jobs, source) as backend:
-        ranks = _rank(backend, source, y, sample_weight, categorical_features)
+    with activate_to_fit(device, n_jobs, source, prod(source.shape)) as backend:
+        ranks = _rank(backend, device, source, y, sample_weight, categorical_features)
     if source.frame is None:
         return ranks
     columns = ranks | {"column": source.names}  # A frame's names need not share a type.
@@ -84,7 +86,12 @@ def rank_splits(
 
 
 def _rank(
-    backend: Backend, source: Source, y: Any, sample_weight: Any, categorical_features: Any
+    backend: Backend,
+    device: str,
+    source: Source,
+    y: Any,
+    sample_weight: Any,
+    categorical_features: Any,
 ) -> dict[str, np.ndarray]:
     n_rows, n_cols = source.shape
     target_schema, weighted = learn_targets(
@@ -93,7 +100,9 @@ def _rank(
     schema, table = learn_schema(source, weighted.targets.rows, categorical_features, id3=False)
     dataset = dataset_on(backend.device, table, weighted)
     settings = Settings(Algorithm(ENTROPY, Missing.NOWHERE), target_schema.n_classes, n_cols)
-    trainer = Trainer(backend, dataset, Problem.of(dataset, schema.n_levels, settings), None)
+    problem = Problem.of(dataset, schema.n_levels, settings)
+    backend = backend_to_fit(backend, device, n_rows * n_cols, problem)
+    trainer = Trainer(backend, dataset, problem, None)
 
     best = _measure_root(trainer, ENTROPY, thresholds=None)
     has_cut = best.usable & (schema.n_levels == 0)

@@ -44,10 +44,17 @@ def test_demo_trains_on_adult_with_the_device_that_is_named():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_cupy")
-def test_demo_trains_on_adult_with_numba():
+def test_demo_trains_on_adult_with_numba_once_that_is_compiled():
+    assert "compiling" in run("demo", "--device", "numba").stderr
+    check_demo_output(run("demo").stdout, "numba")
+
+
+@pytest.mark.usefixtures("no_cupy")
+def test_demo_does_not_wait_for_the_compiler(monkeypatch):
+    monkeypatch.setattr("gputree.cli.demo.runs_without_compiling", lambda work: False)
     result = run("demo")
-    assert "Compiling" in result.stderr
-    check_demo_output(result.stdout, "numba")
+    assert "doctor --compile" in result.stderr
+    check_demo_output(result.stdout, "numpy")
 
 
 @pytest.mark.usefixtures("no_cupy")

@@ -5,16 +5,14 @@ helper, so a helper costs no call, and a constant argument removes the branches 
 Kernels allocate nothing: their callers pass them scratch arrays.
 """
 
-import hashlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, SupportsInt, TypeVar
 
 import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic, overload, register_jitable
 
+from gputree.backends.numba.caching import KernelCache
 from gputree.backends.numba.pipelines import HelperCompiler, KernelCompiler
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -38,30 +36,10 @@ unsigned: Callable[[SupportsInt], Any] = np.uint64
 signed: Callable[[SupportsInt], Any] = np.int64
 
 
-def inlined_sources() -> list[Path]:
-    """Return every file whose functions or constants a kernel may contain."""
-    backends = Path(__file__).parent.parent
-    patterns = ("*.py", "records/**/*.py", "numpy/**/*.py", "numba/**/*.py")
-    return sorted(path for pattern in patterns for path in backends.glob(pattern))
-
-
-def _hash_of_sources() -> str:
-    digest = hashlib.sha256()
-    for path in inlined_sources():
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:8]
-
-
-#: Numba's cache notices an edit only in a kernel's own file, so kernels get this in their names.
-_VERSION = _hash_of_sources()
-
-
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, when it is first called, and keep the code on disk."""
-    function.__qualname__ += f"_{_VERSION}"
     compiled = njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
-    with suppress(RuntimeError):  # No folder is writable: compile in each process.
-        compiled.enable_caching()
+    compiled._cache = KernelCache(function)
     return compiled
 
 

@@ -57,7 +57,7 @@ class Linker:
         return LinkedCall(words.ctypes.data, tag)
 
 
-def _type_key(value: Any) -> Hashable:
+def _type_key(value: Any) -> Any:
     """Return all that the Numba type of an argument depends on."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num

@@ -6,6 +6,7 @@ plain threads of its own.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Threads:
                 waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
         n_others = min(self.count, len(waiting)) - 1
-        others = [self._executor.submit(work) for _ in range(n_others)]
+        others = [self._executor.submit(copy_context().run, work) for _ in range(n_others)]
         work()
         for other in others:
             other.result()

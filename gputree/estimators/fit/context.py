@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -13,15 +14,23 @@ from gputree.distributed.source import DaskSource
 from gputree.estimators import checks
 from gputree.estimators.fit.inputs import AnySource, InputData
 from gputree.estimators.fit.parameters import Parameters
+from gputree.estimators.warm_up.choice import backend_to_fit
+from gputree.grow.problem import Problem
 from gputree.grow.progress import Report, reporting
 
 
-class FitContext(NamedTuple):
+@dataclass
+class FitContext:
     """What every step of one fit or pruning needs."""
 
     parameters: Parameters
     backend: Backend
     report: Report | None  #: moves the progress bar, if there is one
+    n_values: int  #: of the table, times the single trees that the work equals
+
+    def settle_backend(self, problem: Problem) -> None:
+        """Turn to NumPy, if the device is left to us and Numba has yet to compile for `problem`."""
+        self.backend = backend_to_fit(self.backend, self.parameters.device, self.n_values, problem)
 
 
 @contextmanager
@@ -51,19 +60,16 @@ def fit_context(
         source = inputs[0].source
         if isinstance(source, DaskSource) and device.startswith(("cuda", "auto")):
             device = "cpu"  # The workers count, and this process only scores.
-        backend = stack.enter_context(
-            activate_to_fit(device, parameters.n_jobs, source, tree_equivalents)
-        )
-        yield FitContext(parameters, backend, report)
+        n_values = int(prod(source.shape) * tree_equivalents)
+        backend = stack.enter_context(activate_to_fit(device, parameters.n_jobs, source, n_values))
+        yield FitContext(parameters, backend, report, n_values)
 
 
 def activate_to_fit(
-    device: str, n_jobs: int | None, source: AnySource, tree_equivalents: float = 1
+    device: str, n_jobs: int | None, source: AnySource, n_values: int
 ) -> AbstractContextManager[Backend]:
-    """Resolve the `device` parameter for the size and the place of X, and hold that device."""
+    """Resolve the `device` parameter for so much work and the place of X, and hold that device."""
     checks.check_device_and_jobs(device, n_jobs)
-    n_rows, n_cols = source.shape
-    n_values = int(n_rows * n_cols * tree_equivalents)
     chosen = devices.choose(device, n_jobs, n_values, source.card, fitting=True)
     return devices.activate(chosen, fitting=True)
 

@@ -24,7 +24,7 @@ from gputree.estimators.fit.training import (
 )
 from gputree.export.fitted import Fitted, PackedTrees, Sampling
 from gputree.grow.dataset import Dataset, TreeSample
-from gputree.grow.forest import Bootstrap, balance_classes, count_workers, grow_forest
+from gputree.grow.forest import Bootstrap, balance_classes, grow_forest
 from gputree.pruning.cost_complexity import at_alpha
 from gputree.table.source import MAX_LENGTH
 
@@ -68,8 +68,7 @@ def _grow_members(context: FitContext, data: InputData, previous: Fitted | None)
 
     all_seeds = seeds.member_seeds(parameters.random_state, count_members(parameters))
     new_seeds = all_seeds[len(kept_trees) :]
-    n_workers = count_workers(context.backend.device, len(new_seeds))
-    trainer = make_trainer(context, training, bootstrap is not None, n_workers)
+    trainer = make_trainer(context, training, bootstrap is not None, len(new_seeds))
     draw_sample = partial(_draw_sample, dataset, bootstrap, balance_each)
     prune = partial(at_alpha, ccp_alpha=parameters.ccp_alpha) if parameters.ccp_alpha else None
     new_trees = grow_forest(trainer, new_seeds, draw_sample, prune, context.report)

@@ -12,6 +12,7 @@ from gputree.estimators.fit.inputs import AnySource, InputData, convert_table
 from gputree.estimators.fit.parameters import Parameters, grower_settings
 from gputree.estimators.fit.targets import TargetSchema, WeightedTargets, learn_targets
 from gputree.grow.dataset import Dataset
+from gputree.grow.forest import count_workers
 from gputree.grow.problem import Problem
 from gputree.grow.trainer import Trainer
 from gputree.shards.streaming import trainer_for
@@ -92,12 +93,12 @@ def dataset_on(device: Device, table: Table, weighted: WeightedTargets) -> Datas
 
 
 def make_trainer(
-    context: FitContext, training: TrainingSet, weighted: bool = False, n_workers: int = 1
+    context: FitContext, training: TrainingSet, weighted: bool = False, n_trees: int = 1
 ) -> Trainer:
     """Return the trainer that grows trees from `training`: whole, in shards, or on Dask.
 
     `weighted` says that the trees will have weights even if the rows have none, as from a
-    bootstrap. Up to `n_workers` threads may then grow trees of their own.
+    bootstrap. With `n_trees` enough, threads will grow trees of their own.
     """
     parameters = context.parameters
     source = training.source
@@ -108,9 +109,11 @@ def make_trainer(
     n_levels = training.schema.n_levels
     settings = grower_settings(parameters, n_rows, source.names, n_levels, training.target_schema)
     problem = Problem.of(dataset, n_levels, settings, weighted)
+    context.settle_backend(problem)
     if isinstance(source, DaskSource):
         return source.trainer(context.backend, dataset, problem)
     limit = checks.check_memory_limit(parameters.memory_limit)
+    n_workers = count_workers(context.backend.device, n_trees)
     return trainer_for(context.backend, dataset, problem, limit, n_workers)
 
 

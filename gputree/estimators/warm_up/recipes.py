@@ -1,0 +1,103 @@
+"""What decides the kernels of a fit, and a tiny fit that needs the same."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.keys import I64, N64
+from gputree.backends.numpy.criteria.entropy import ENTROPY
+from gputree.backends.numpy.criteria.gini import GINI
+from gputree.backends.numpy.criteria.squared_error import SQUARED_ERROR
+from gputree.backends.protocol import Backend
+from gputree.backends.records import MAX_BINS, Table, Targets
+from gputree.grow.column_sampling import sums_drawn_columns
+from gputree.grow.dataset import Dataset
+from gputree.grow.problem import Problem
+from gputree.grow.settings import Algorithm, Settings
+from gputree.grow.trainer import Trainer
+from gputree.tree.tree import Missing
+
+#: Rows enough for every stage that a small table goes through,
+FEW_ROWS = 1_000
+#: and for those that only large nodes need.
+MANY_ROWS = 70_000
+
+_N_COLS = 4
+#: More levels than have all their subsets tried.
+_N_LEVELS = 12
+_MAX_LEAVES = 32
+_MAX_DEPTH = 12
+
+
+class Recipe(NamedTuple):
+    """A kind of fit."""
+
+    algorithm: Algorithm
+    n_classes: int  #: 0 for regression, 2, or 3 for any more
+    weighted: bool
+    has_categories: bool = False
+    random_cuts: bool = False
+    draws_few_columns: bool = False
+    binned: bool = False
+    best_first: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Recipe":
+        settings = problem.settings
+        return cls(
+            algorithm=settings.algorithm,
+            n_classes=settings.n_classes if settings.n_classes in (0, 2) else 3,
+            weighted=problem.objective.weighted,
+            has_categories=bool(problem.n_levels.any()),
+            random_cuts=settings.random_cuts,
+            draws_few_columns=sums_drawn_columns(settings.max_columns, len(problem.n_levels)),
+            binned=settings.max_bins is not None,
+            best_first=settings.max_leaves is not None,
+        )
+
+    def rehearse(self, backend: Backend, n_rows: int) -> None:
+        """Grow a tree of this kind from random numbers."""
+        random = np.random.default_rng(0)
+        values = random.integers(1 << 30, size=(n_rows, _N_COLS))
+        n_levels = np.zeros(_N_COLS, np.int64)
+        targets = random.random(n_rows)
+        if self.n_classes:
+            targets = (targets * self.n_classes).astype(np.int32)
+        kinds = np.full(_N_COLS, I64)
+        if self.has_categories:
+            n_levels[0] = _N_LEVELS
+            kinds[0] = N64
+            values[:, 0] %= _N_LEVELS
+        settings = Settings(
+            self.algorithm,
+            self.n_classes,
+            max_columns=1 if self.draws_few_columns else _N_COLS,
+            max_depth=_MAX_DEPTH,
+            max_leaves=_MAX_LEAVES if self.best_first else None,
+            max_bins=MAX_BINS if self.binned else None,
+            random_cuts=self.random_cuts,
+        )
+        entries = Targets(np.arange(n_rows, dtype=np.int32), targets, None)
+        dataset = Dataset(Table(values, kinds), entries, unit=1.0)
+        problem = Problem.of(dataset, n_levels, settings, self.weighted)
+        Trainer(backend, dataset, problem, None).grow(entries)
+
+
+def every_recipe() -> list[list[Recipe]]:
+    """Return recipes that need every kernel between them, in groups that share few."""
+    groups = [_cart_recipes(Recipe(Algorithm(SQUARED_ERROR), n_classes=0, weighted=False))]
+    for criterion, n_classes, weighted in product((GINI, ENTROPY), (2, 3), (False, True)):
+        cart = Recipe(Algorithm(criterion), n_classes, weighted)
+        id3 = cart._replace(algorithm=Algorithm(criterion, Missing.NOWHERE), has_categories=True)
+        groups.append([*_cart_recipes(cart), id3])  # C4.5 has the kernels of ID3.
+    return groups
+
+
+def _cart_recipes(plain: Recipe) -> list[Recipe]:
+    return [
+        plain,
+        plain._replace(has_categories=True, draws_few_columns=True),
+        plain._replace(random_cuts=True),
+        plain._replace(has_categories=True, random_cuts=True),
+    ]
