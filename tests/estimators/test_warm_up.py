@@ -43,7 +43,7 @@ def requests(monkeypatch):
     "model",
     [
         gputree.DecisionTreeClassifier(class_weight="balanced"),
-        gputree.DecisionTreeClassifier(pruning="rep", random_state=0),
+        gputree.DecisionTreeClassifier(pruning="reduced_error", random_state=0),
         gputree.C45Classifier(),
         gputree.ExtraTreesRegressor(4, n_jobs=2, bootstrap=True, oob_score=False),
     ],
