@@ -42,7 +42,7 @@ __device__ inline BestCut warp_best(BestCut best) {
   return best;
 }
 
-// Only thread 0 gets the result. A kernel may call this once.
+// Only thread 0 gets the result. Between two calls there must be a barrier.
 __device__ inline BestCut block_best(BestCut best) {
   __shared__ BestCut warp_bests[MAX_WARPS];
   best = warp_best(best);

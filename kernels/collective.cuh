@@ -64,3 +64,14 @@ __device__ inline i64 block_scan(i64 value) {
   __syncthreads();
   return value;
 }
+
+// Every thread gets the result. Ends with a barrier.
+__device__ inline i64 block_max(i64 value) {
+  __shared__ i64 warp_maxima[MAX_WARPS];
+  value = warp_max(value);
+  if (lane_id() == 0) warp_maxima[warp_in_block()] = value;
+  __syncthreads();
+  for (u32 warp = 0; warp < blockDim.x / WARP_SIZE; ++warp) value = max(value, warp_maxima[warp]);
+  __syncthreads();
+  return value;
+}

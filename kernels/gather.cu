@@ -1,16 +1,10 @@
-// Collects the entries of candidate bins, pair by pair, in any order. The host code sorts them.
+// Collects a shard's entries of candidate bins for the host, pair by pair, in any order.
 #include "codes.cuh"
 #include "collective.cuh"
 #include "keys.cuh"
 
-// A key of a type of up to 32 bits, signed or not, fits this many.
-constexpr int NARROW_KEY_BITS = 33;
-
 // A block takes one piece of a node. A thread takes one entry at a time, and tests it for each of
 // the node's pairs. A warp reserves the places of its marked entries with one atomic.
-//
-// An entry's group is its pair's number. With `narrow_keys` its key is packed in below that, so that
-// one sort is enough.
 extern "C" __global__ void __launch_bounds__(256, 1) gather(
     TABLE_PARAMETERS,
     const u8* __restrict__ codes,         // [n_rows, code_stride]
@@ -21,11 +15,9 @@ extern "C" __global__ void __launch_bounds__(256, 1) gather(
     const i64* __restrict__ pair_bounds,  // [n_nodes + 1]: where each node's pairs start
     const Piece* __restrict__ pieces,     // [n_blocks]
     int n_cols,
-    int narrow_keys,
     int* counts,                          // [n_pairs], zeroed
     u32* __restrict__ places,             // [n_gathered], written: in the buffer
-    i64* __restrict__ keys,               // [n_gathered], written
-    i64* __restrict__ groups) {           // [n_gathered], written
+    i64* __restrict__ keys) {             // [n_gathered], written
   const Table table = TABLE_FROM_PARAMETERS;
   const Piece piece = pieces[blockIdx.x];
   const i64 first_pair = pair_bounds[piece.node];
@@ -51,10 +43,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) gather(
       if (!is_marked) continue;
 
       const i64 index = pair.start + count_before + lanes_below(marked_lanes);
-      const i64 key = table.key(row, pair.column);
       places[index] = u32(entry);
-      keys[index] = key;
-      groups[index] = narrow_keys ? (pair_index << NARROW_KEY_BITS) + key : pair_index;
+      keys[index] = table.key(row, pair.column);
     }
   }
 }

@@ -6,6 +6,8 @@
 //   pool     [n_slots, n_cols, n_stats, n_codes]
 //   columns  [n_nodes, n_listed]: the columns to fill, padded with NO_COLUMN. If `n_listed` is 0,
 //            all are filled.
+//
+// They skip a node or a piece that has no entries.
 #include "codes.cuh"
 #include "collective.cuh"
 #include "entries.cuh"
@@ -23,6 +25,7 @@ extern "C" __global__ void clear_histograms(
     int n_cols,
     i64 sums_per_column,
     Sum* pool) {
+  if (nodes[blockIdx.x].size == 0) return;
   Sum* slot_sums = pool + nodes[blockIdx.x].slot * n_cols * sums_per_column;
   const int n_filled = n_listed > 0 ? n_listed : n_cols;
   for (i64 j = blockIdx.y; j < n_filled; j += gridDim.y) {
@@ -67,6 +70,7 @@ extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
   const int width = min(group_size, n_cols - first_column);
   const int n_stats = count_stats(n_classes);
   const Piece piece = pieces[blockIdx.x / n_groups];
+  if (piece.size == 0) return;
   const Node& node = nodes[piece.node];
   Sum* pool_sums = pool + (node.slot * n_cols + first_column) * n_stats * n_codes;
 
@@ -134,6 +138,7 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_listed_columns(
   const int n_stats = count_stats(n_classes);
   const i64 sums_per_column = i64(n_stats) * n_codes;
   const Piece piece = pieces[blockIdx.x / n_groups];
+  if (piece.size == 0) return;
   const Node& node = nodes[piece.node];
   const i64* block_columns = columns + piece.node * n_listed + first_listed;
   Sum* slot_sums = pool + node.slot * n_cols * sums_per_column;
@@ -172,10 +177,12 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_listed_columns(
 }
 
 // A warp takes one series: one statistic of one column of one node, over all codes. A lane takes
-// every 32nd code. The warp makes the series cumulative, and subtracts it from the parent's.
+// every 32nd code. The warp makes the series cumulative, and subtracts it from the parent's. The
+// difference may go to any slot that no other node reads, the parent's and the node's own included.
 extern "C" __global__ void accumulate_histograms(
     const Node* __restrict__ nodes,
     const i64* __restrict__ parent_slots,  // [n_nodes]: a slot, or NO_SLOT
+    const i64* __restrict__ difference_slots,
     const i64* __restrict__ columns,
     int n_listed,
     i64 n_nodes,
@@ -187,13 +194,14 @@ extern "C" __global__ void accumulate_histograms(
   const i64 series_per_slot = n_cols * n_stats;
   const i64 filled_per_node = n_listed > 0 ? n_listed * n_stats : series_per_slot;
   const i64 node_index = warp_in_grid() / filled_per_node;
-  if (node_index >= n_nodes) return;
+  if (node_index >= n_nodes || nodes[node_index].size == 0) return;
 
   const i64 filled = warp_in_grid() % filled_per_node;
   const i64 column = column_at(columns, n_listed, node_index, filled / n_stats);
   if (column == NO_COLUMN) return;
   const i64 series = column * n_stats + filled % n_stats;
   const i64 parent_slot = parent_slots[node_index];
+  const i64 difference_slot = difference_slots[node_index];
   Sum* sums = pool + (nodes[node_index].slot * series_per_slot + series) * n_codes;
 
   Sum carry = 0;
@@ -204,7 +212,8 @@ extern "C" __global__ void accumulate_histograms(
     if (code >= n_codes) continue;
     sums[code] = running;
     if (parent_slot != NO_SLOT) {
-      pool[(parent_slot * series_per_slot + series) * n_codes + code] -= running;
+      const Sum of_parent = pool[(parent_slot * series_per_slot + series) * n_codes + code];
+      pool[(difference_slot * series_per_slot + series) * n_codes + code] = of_parent - running;
     }
   }
 }

@@ -25,6 +25,10 @@ __device__ inline i64 number_key(double number) {
   return bits < 0 ? -magnitude : magnitude;
 }
 
+__device__ inline double number_of_key(i64 key) {
+  return __longlong_as_double(key < 0 ? -key | MIN_KEY : key);
+}
+
 // The first place not below `wanted` in a sorted range, else its last. Keys lie `step` apart.
 __device__ inline i64 find(const i64* keys, i64 start, i64 size, i64 wanted, int step = 1) {
   while (size > 1) {

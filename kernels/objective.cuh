@@ -47,3 +47,9 @@ struct SideWeights {
   i64 left;
   i64 right;
 };
+
+// How impure a node is, as `Impurity` in gputree/backends/criterion.py.
+struct Impurity {
+  double mean;
+  double loss;
+};

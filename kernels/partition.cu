@@ -38,6 +38,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) partition(
   __shared__ i64 block_right_start;
   const Table table = TABLE_FROM_PARAMETERS;
   const Piece piece = pieces[blockIdx.x];
+  if (piece.size == 0) return;
   const Split split = splits[piece.node];
   Sides& node_sides = sides[piece.node];
   if (threadIdx.x == 0) {

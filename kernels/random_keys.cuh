@@ -2,6 +2,7 @@
 // gputree/backends/numpy/scan_random.py.
 //
 // Float32s go by their bits in both directions, because the card takes subnormal ones for zero.
+#include "hashing.cuh"
 #include "keys.cuh"
 
 // The keys of the largest finite floats, which stand in for infinities.
@@ -18,14 +19,6 @@ constexpr double F32_SUBNORMAL_STEPS_IN_ONE = 0x1p149;
 // exponent.
 constexpr int EXTRA_FRACTION_BITS = 52 - 23;
 constexpr i64 EXTRA_BIAS = i64(1023 - 127) << 52;
-
-// SplitMix64, as in gputree/backends/hashing.py.
-__device__ inline u64 mix(u64 x) {
-  x += 0x9E3779B97F4A7C15ULL;
-  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL;
-  x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL;
-  return x ^ (x >> 31);
-}
 
 // The value of a float's key, or the nearest finite one.
 __device__ inline double finite_value(i64 key, bool is_f32) {

@@ -111,6 +111,17 @@ struct Branch {
   double share;
 };
 
+// records/subtrees.py
+
+struct Root {
+  double weight;
+  double target_scale;
+  double tree_loss;
+  double unit;
+  double min_weight;
+  double min_gain;
+};
+
 // records/tallies.py
 
 constexpr i64 BY_SIDE = 2;

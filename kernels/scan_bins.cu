@@ -7,26 +7,10 @@
 //   pool          [n_slots, n_cols, n_stats, n_codes]
 //   totals        [n_nodes, n_stats]
 //   allowed       [n_nodes, n_cols]
-//   column_bests  [n_nodes, n_cols]: each column's best edge as `pack_edge` makes it, or NO_CUT
-#include "best_cut.cuh"
+//   column_bests  [n_nodes, n_cols]: each column's best edge as `pack_cut` makes it, or NO_CUT
 #include "codes.cuh"
+#include "packed_cuts.cuh"
 #include "score.cuh"
-
-// An edge's position is its code and the side of missing values, in this many bits.
-constexpr int POSITION_BITS = 9;
-constexpr int LAST_POSITION = (1 << POSITION_BITS) - 1;
-
-// Packs a cut at an edge so that the better of two in one column is the greater.
-__device__ inline i64 pack_edge(i64 score, int code, int missing_left) {
-  const int position = 2 * code + missing_left;
-  return score << POSITION_BITS | (LAST_POSITION - position);
-}
-
-// The key is left at 0: it only orders the cuts of one column, which the packing has done.
-__device__ inline BestCut unpack_edge(i64 packed, int column) {
-  const int position = LAST_POSITION - int(packed & LAST_POSITION);
-  return {packed >> POSITION_BITS, 0, column, position / 2, position % 2};
-}
 
 // How many sides must be tried for a column's missing values: the right, and perhaps the left.
 __device__ inline int count_sides(const Histogram& histogram, bool is_allowed) {
@@ -58,13 +42,9 @@ extern "C" __global__ void __launch_bounds__(128, 1) score_edges(
   const int n_sides = count_sides(histogram, allowed[pair]);
   for (int missing_left = 0; missing_left < n_sides; ++missing_left) {
     for (int code = 1 + lane_id(); code < n_codes; code += WARP_SIZE) {
-      Scorer scorer(node, histogram.rows(code, missing_left), histogram.weight(code, missing_left));
-      const bool bin_is_empty = scorer.left_rows == histogram.rows(code - 1, missing_left);
-      if (bin_is_empty || !scorer.is_admissible(node, min_rows)) continue;
-      for (int k = 0; k < count_terms(n_classes); ++k) {
-        scorer.add_term(histogram.left(k, code, missing_left), node_totals[k]);
-      }
-      best = max(best, pack_edge(scorer.score(node, min_rows), code, missing_left));
+      if (histogram.rows(code) == histogram.rows(code - 1)) continue;
+      const i64 score = score_edge(node, node_totals, histogram, code, missing_left, min_rows);
+      if (score != NO_CUT) best = max(best, pack_cut(score, code, missing_left));
     }
   }
   best = warp_max(best);
@@ -85,12 +65,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) pick_edges(
     Cut* __restrict__ cuts) {       // [n_nodes], written
   const i64 node_index = warp_in_grid();
   if (node_index >= n_nodes) return;
-  BestCut best = no_cut();
-  for (int column = lane_id(); column < n_cols; column += WARP_SIZE) {
-    const i64 packed = column_bests[node_index * n_cols + column];
-    if (packed != NO_CUT) best.keep_better(unpack_edge(packed, column));
-  }
-  best = warp_best(best);
+  BestCut best = warp_best_of_columns(column_bests + node_index * n_cols, n_cols);
   best.key = edges[i64(best.column) * n_codes + best.code];
 
   const i64 slot = nodes[node_index].slot;

@@ -37,6 +37,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) find_key_ranges(
     Trial* trials) {
   const Table table = TABLE_FROM_PARAMETERS;
   const Piece piece = pieces[blockIdx.x];
+  if (piece.size == 0) return;
   const i64 first_pair = piece.node * n_listed;
   for (i64 pair = first_pair; pair < first_pair + n_listed; ++pair) {
     const i64 column = columns[pair];
@@ -109,6 +110,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) sum_left_sides(
   __shared__ i64 block_sums[SHARED_SUMS];
   const Table table = TABLE_FROM_PARAMETERS;
   const Piece piece = pieces[blockIdx.x];
+  if (piece.size == 0) return;
   const Node& node = nodes[piece.node];
   const int n_stats = count_stats(n_classes);
   const i64* node_columns = columns + piece.node * n_listed;

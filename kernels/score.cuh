@@ -13,14 +13,42 @@
 //   double ceiling(const Node& node, const i64* totals, const Bin& bin)
 //       At least the gain of every cut inside the bin.
 //
-// Two more are optional:
+// A criterion for classes also has the first of these, and one for numbers the second:
 //
-//   double rough_ceiling(const Node& node, const i64* totals, const Bin& bin)
-//       A cheaper, looser ceiling to be tried first. Define HAS_ROUGH_CEILING with it.
 //   double loss(const Line& line)
-//       Impurity times weight. Only `scan_branches` needs it, for ID3 and C4.5.
+//       Impurity times weight.
+//   double leaf_value(const Node& node, const Line& line, double lowest, double highest)
+//       What a node predicts, given the range of its targets.
+//
+// The rest are optional. With each, define the macro in brackets.
+//
+//   double rough_ceiling(const Node& node, const i64* totals, const Bin& bin)  [HAS_ROUGH_CEILING]
+//       A cheaper, looser ceiling to be tried first.
+//   Impurity impurity(const Line& line, bool is_pure)                          [HAS_IMPURITY]
+//   double gain_scale(double node_weight)                                      [HAS_GAIN_SCALE]
+//   the macro LOSS_UNIT
+//       As NumPy's methods of these names, where those are not `ClassCriterion`'s.
 #include "sums.cuh"
 #include CRITERION_FILE
+
+#ifndef LOSS_UNIT
+#define LOSS_UNIT 1.0
+#endif
+
+namespace criterion {
+
+#ifndef HAS_IMPURITY
+__device__ inline Impurity impurity(const Line& line, bool is_pure) {
+  const double node_loss = loss(line);
+  return {max(node_loss / (double(line.weight()) * LOSS_UNIT), 0.0), node_loss};
+}
+#endif
+
+#ifndef HAS_GAIN_SCALE
+__device__ inline double gain_scale(double node_weight) { return 1.0; }
+#endif
+
+}  // namespace criterion
 
 // Scores one cut, given its terms in the order of the classes.
 struct Scorer {
@@ -45,6 +73,18 @@ struct Scorer {
     return i64(min(max(unrounded, 0.0), 2 * FULL_SCORE) + 0.5);
   }
 };
+
+// The score of the cut at a bin's upper edge, or NO_CUT.
+__device__ inline i64 score_edge(
+    const Node& node, const i64* totals, const Histogram& histogram, int code, bool missing_left,
+    i64 min_rows) {
+  Scorer scorer(node, histogram.rows(code, missing_left), histogram.weight(code, missing_left));
+  if (!scorer.is_admissible(node, min_rows)) return NO_CUT;
+  for (int k = 0; k < count_terms(histogram.n_classes); ++k) {
+    scorer.add_term(histogram.left(k, code, missing_left), totals[k]);
+  }
+  return scorer.score(node, min_rows);
+}
 
 // Whether a cut inside the bin could be admissible and score at least `floor`.
 __device__ inline bool may_reach(

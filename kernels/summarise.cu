@@ -21,6 +21,7 @@ extern "C" __global__ void __launch_bounds__(256) summarise(
     i64* summaries) {                    // [n_nodes, n_stats + 2]
   __shared__ Sum class_sums[SHARED_CLASSES];
   const Piece piece = pieces[blockIdx.x];
+  if (piece.size == 0) return;
   const Node& node = nodes[piece.node];
   const int n_stats = count_stats(n_classes);
   const int n_shared = min(n_classes, SHARED_CLASSES);

@@ -4,6 +4,7 @@
 #include "criteria/classes.cuh"
 
 #define HAS_ROUGH_CEILING
+#define LOSS_UNIT XLOG2X_UNIT
 
 namespace criterion {
 

@@ -2,10 +2,15 @@
 #include "criteria/classes.cuh"
 #include "criteria/deviation.cuh"
 
+#define HAS_GAIN_SCALE
+#define HAS_IMPURITY
+
 namespace criterion {
 
 // Each class's `p (1 - p)` is the variance of its indicator, so the gain is a deviation's.
 using Gain = DeviationGain;
+
+__device__ inline double gain_scale(double node_weight) { return node_weight; }
 
 __device__ inline double ceiling(const Node& node, const i64* totals, const Bin& bin) {
   // Of two classes, both have the same part of the gain.
@@ -21,6 +26,17 @@ __device__ inline double loss(const Line& line) {
     products += double(line.sums[k]) * double(weight - line.sums[k]);
   }
   return products / double(weight);
+}
+
+// Works from the shares, which rounds differently from `loss` and is what trees record.
+__device__ inline Impurity impurity(const Line& line, bool is_pure) {
+  const i64 weight = line.weight();
+  double mean = 0.0;
+  for (int k = 0; k < line.n_classes; ++k) {
+    const double share = double(line.sums[k]) / double(weight);
+    mean += share * (double(weight - line.sums[k]) / double(weight));
+  }
+  return {mean, mean * double(weight)};
 }
 
 }  // namespace criterion

@@ -3,6 +3,9 @@
 #include "criteria/deviation.cuh"
 #include "sums.cuh"
 
+#define HAS_GAIN_SCALE
+#define HAS_IMPURITY
+
 namespace criterion {
 
 // The statistics: the weighted sums of the target and of its square.
@@ -17,6 +20,23 @@ __device__ inline Addend addend(Target target, double weight) {
 }
 
 using Gain = DeviationGain;
+
+__device__ inline double gain_scale(double node_weight) { return node_weight; }
+
+__device__ inline Impurity impurity(const Line& line, bool is_pure) {
+  if (is_pure) return {0.0, 0.0};
+  const double weight = double(line.weight());
+  const double mean = double(line.sums[SUM]) / weight;
+  const double variance = max(double(line.sums[SUM_OF_SQUARES]) / weight - mean * mean, 0.0);
+  return {variance, variance * weight};
+}
+
+__device__ inline double leaf_value(
+    const Node& node, const Line& line, double lowest, double highest) {
+  const double quantised_mean = double(line.sums[SUM]) / double(line.weight());
+  const double mean = node.target_centre + quantised_mean / node.target_scale;
+  return min(max(mean, lowest), highest);
+}
 
 // Takes the better of the bin's two edges, and adds what its own variance could bring.
 // docs/architecture.md derives this, by the Cauchy-Schwarz inequality.

@@ -178,13 +178,13 @@ def _memory_info() -> tuple[int, int]:
     return device.capacity - in_pools - outside_pools, device.capacity
 
 
-def _current_allocator() -> Allocator:
+def get_allocator() -> Allocator:
     return getattr(_local, "allocator", default_pool.malloc)
 
 
 def allocate(buffer: np.ndarray, n_bytes: int) -> None:
     """Charge the current allocator for as long as `buffer` lives."""
-    _allocations[id(buffer)] = _current_allocator()(n_bytes)
+    _allocations[id(buffer)] = get_allocator()(n_bytes)
     weakref.finalize(buffer, _allocations.pop, id(buffer))
 
 
@@ -194,7 +194,7 @@ def allocation_of(buffer: np.ndarray) -> MemoryPointer:
 
 @contextmanager
 def using_allocator(allocator: Allocator) -> Iterator[None]:
-    outer = _current_allocator()
+    outer = get_allocator()
     _local.allocator = allocator
     try:
         yield

@@ -20,12 +20,12 @@ from gputree.backends.records import Array, Bins, FlatForest, Routes, Starts, Ta
 
 #: From counts of instructions, `scan_small` and a histogram should cost the same about here.
 _SMALL_NODE = 96
-#: Room for the histograms of 10,000 nodes at one depth. More would only take longer to allocate.
-_MAX_MEMORY = 2 << 30
+#: Room for all nodes of eight fully grown trees of a million rows. A fit takes only what it needs.
+_MAX_MEMORY = 8 << 30
 #: A forest's trees grow together until they have one entry for each so many free bytes,
-_FREE_BYTES_PER_GROUP_ENTRY = 256
+_FREE_BYTES_PER_GROUP_ENTRY = 4096
 #: or else this many entries.
-_MAX_GROUP_ENTRIES = 1 << 24
+_MAX_GROUP_ENTRIES = 1 << 23
 
 
 class CudaTable(NamedTuple):
@@ -37,7 +37,7 @@ class CudaTable(NamedTuple):
         self, targets: Targets, objective: Objective, memory: StageMemory, *, keep_codes: bool
     ) -> CudaStages:
         entries = Entries(self.table, objective, targets, capacity=2 * len(targets.rows))
-        return CudaStages(entries, memory.max_gathered)
+        return CudaStages(entries, memory)
 
     def single_threaded(self) -> "CudaTable":
         return self

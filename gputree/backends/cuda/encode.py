@@ -22,8 +22,6 @@ class CodedTable(NamedTuple):
     """A table on the card, with its codes and the bins that they stand for."""
 
     raw: RawTable
-    #: Whether its values have at most 32 bits, which leaves room beside a key in an int64.
-    has_narrow_keys: bool
     codes: Array  #: [n_rows, n_cols rounded up to CODES_PER_LOAD] uint8
     bins: Bins  #: on the host
     edges: Array  #: `bins.edges` on the card
@@ -51,7 +49,6 @@ def encode(table: Table, bins: Bins) -> CodedTable:
     values = cp.empty(table.values.shape, table.values.dtype) if is_on_host else table.values
     coded = CodedTable(
         raw=RawTable.of(values, table.kinds),
-        has_narrow_keys=values.itemsize <= 4,
         codes=cp.empty((n_rows, n_groups * CODES_PER_LOAD), np.uint8),
         bins=bins,
         edges=send(bins.edges),

@@ -16,6 +16,8 @@ from gputree.backends.cuda_sources import TABLE_PARAMETERS, Program, Variant
 from gputree.backends.records import Array
 
 WARP_SIZE = 32
+#: The shared memory that every card gives a block unasked.
+SHARED_BYTES = 48 << 10
 #: In the blocks of kernels that give each warp a task of its own.
 _WARPS_PER_BLOCK = 4
 #: What a launch converts a Python or NumPy number to, by the parameter's C type.

@@ -1,7 +1,7 @@
 """Where arrays on the card come from: a pool for fits, or straight from the driver for checks."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import cupy as cp
 
@@ -26,6 +26,13 @@ def give_back() -> None:
     FIT_POOL.free_all_blocks()
 
 
+def reserve(n_bytes: int) -> None:
+    """Take one block from the driver, from which the fit's pool then cuts its next arrays."""
+    if cp.cuda.get_allocator() == FIT_POOL.malloc and FIT_POOL.free_bytes() < n_bytes:
+        with suppress(MemoryError):  # It is an upper bound, so the fit may do with less.
+            FIT_POOL.malloc(n_bytes)
+
+
 def free_memory() -> int:
     """Return the bytes that a fit could get on the current card."""
     free_in_driver, _ = cp.cuda.runtime.memGetInfo()
@@ -36,12 +43,13 @@ def free_memory() -> int:
 def allocating(fitting: bool) -> Iterator[None]:
     """Choose this thread's allocator for a fit, or for a prediction.
 
-    A prediction's result outlives it, so it is left to the caller's allocator.
+    A prediction's result outlives it, so it is left to the caller's allocator. So is a fit, if the
+    caller has set an allocator, such as RMM's.
     """
     if _separate:
         with cp.cuda.using_allocator(_allocate_from_driver):
             yield
-    elif fitting:
+    elif fitting and cp.cuda.get_allocator() == cp.get_default_memory_pool().malloc:
         try:
             with cp.cuda.using_allocator(FIT_POOL.malloc):
                 yield

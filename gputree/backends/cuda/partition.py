@@ -13,12 +13,18 @@ ENTRIES_PER_THREAD = 8
 _MAX_THREADS = 256
 
 
+def block_shape(mean_size: float) -> tuple[int, int]:
+    """Return a block's threads, and the most entries of its piece, for nodes of this mean size."""
+    threads = threads_for(mean_size / ENTRIES_PER_THREAD, _MAX_THREADS)
+    return threads, ENTRIES_PER_THREAD * threads
+
+
 def partition(
     entries: Entries, nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
     """Move the entries, and return each node's SIDES."""
-    threads = threads_for(nodes["size"].mean() / ENTRIES_PER_THREAD, _MAX_THREADS)
-    pieces = cut_pieces(nodes, ENTRIES_PER_THREAD * threads)
+    threads, piece_size = block_shape(nodes["size"].mean())
+    pieces = cut_pieces(nodes, piece_size)
     sides = new_sides(len(nodes))
     sides["start"] = (nodes["start"] + entries.capacity // 2) % entries.capacity
     card_nodes, card_splits, card_levels, card_pieces, card_sides = send_together(

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import warp_for_each
-from gputree.backends.cuda.transfer import Results, empty_records, fetch, send_together
+from gputree.backends.cuda.transfer import empty_records, send_together
 from gputree.backends.records import CUT, MAX_BINS, Array, NodeBatch
 
 #: One column of one node has a bit for each code, in this many uint32s, as in `kernels/codes.cuh`.
@@ -27,15 +27,9 @@ class CardBatch(NamedTuple):
         return cls(len(batch.nodes), *send_together(batch.nodes, batch.totals, batch.allowed))
 
 
-class Candidates(NamedTuple):
-    """As `CandidateBins`, but the marks stay on the card."""
-
-    sizes: np.ndarray  #: [n_nodes, n_cols], on the host
-    marks: Array  #: [n_nodes, n_cols, MARK_WORDS] uint32
-
-
-def _find_best_edges(entries: Entries, pool: Array, batch: CardBatch, cuts: Array) -> None:
-    """Write each node's best CUT at a bin edge to `cuts`, on the card."""
+def best_edges(entries: Entries, pool: Array, batch: CardBatch) -> Array:
+    """Return each node's best CUT at a bin edge. Under `max_bins` that is the whole search."""
+    cuts = empty_records(batch.n_nodes, CUT)
     n_pairs = batch.n_nodes * entries.n_cols
     column_bests = cp.empty(n_pairs, np.int64)
     entries.launch(
@@ -60,23 +54,19 @@ def _find_best_edges(entries: Entries, pool: Array, batch: CardBatch, cuts: Arra
         n_nodes=batch.n_nodes,
         cuts=cuts,
     )
+    return cuts
 
 
-def scan_edges(entries: Entries, pool: Array, batch: CardBatch) -> np.ndarray:
-    """Return each node's best CUT at a bin edge. Under `max_bins` that is the whole search."""
-    cuts = empty_records(batch.n_nodes, CUT)
-    _find_best_edges(entries, pool, batch, cuts)
-    return fetch(cuts, CUT)
+def mark_candidates(
+    entries: Entries, pool: Array, batch: CardBatch, edge_cuts: Array
+) -> tuple[Array, Array]:
+    """Return the bins whose ceilings reach their node's cut, and how many entries those have.
 
-
-def scan_bins(entries: Entries, pool: Array, batch: CardBatch) -> tuple[np.ndarray, Candidates]:
-    """Return each node's best CUT at a bin edge, and the bins whose ceilings reach its score."""
+    The marks are [n_nodes, n_cols, MARK_WORDS] uint32, and the sizes [n_nodes, n_cols] int32.
+    """
     n_pairs = batch.n_nodes * entries.n_cols
-    results = Results((batch.n_nodes, CUT), (n_pairs, np.dtype(np.int32)))
-    card_cuts, card_sizes = results.on_card
-    _find_best_edges(entries, pool, batch, card_cuts)
-
-    marks = cp.empty((batch.n_nodes, entries.n_cols, MARK_WORDS), np.uint32)
+    marks = cp.empty(n_pairs * MARK_WORDS, np.uint32)
+    sizes = cp.empty(n_pairs, np.int32)
     entries.launch(
         "scan_bins",
         "mark_candidates",
@@ -86,10 +76,9 @@ def scan_bins(entries: Entries, pool: Array, batch: CardBatch) -> tuple[np.ndarr
         totals=batch.totals,
         allowed=batch.allowed,
         divisible=entries.table.divisible,
-        cuts=card_cuts,
+        cuts=edge_cuts,
         n_nodes=batch.n_nodes,
         marks=marks,
-        sizes=card_sizes,
+        sizes=sizes,
     )
-    cuts, sizes = results.fetch()
-    return cuts, Candidates(sizes.reshape(batch.n_nodes, entries.n_cols), marks)
+    return marks, sizes

@@ -4,14 +4,18 @@ import cupy as cp
 import numpy as np
 
 from gputree.backends.cuda.entries import Entries
-from gputree.backends.cuda.launch import block_for_each, thread_for_each, warp_for_each
+from gputree.backends.cuda.histogram import Listing
+from gputree.backends.cuda.launch import thread_for_each, threads_for, warp_for_each
+from gputree.backends.cuda.pieces import CardPieces, sent_pieces
 from gputree.backends.cuda.transfer import empty_records, fetch, send_together, zeroed_records
 from gputree.backends.ranges import join_records, slices
-from gputree.backends.records import CUT, NodeBatch
+from gputree.backends.records import CUT, Array, NodeBatch
 from gputree.backends.work_lists import cut_pieces, listed_columns
 
 #: Few enough rows that they stay in the first cache from one column to the next.
-_PIECE_SIZE = 1024
+PIECE_SIZE = 1024
+_ENTRIES_PER_THREAD = 4
+_MAX_THREADS = 256
 #: A batch is sized for its columns plus its classes, but the sums take their product.
 MAX_SUM_BYTES = 128 << 20
 
@@ -27,35 +31,55 @@ TRIAL = np.dtype(
 )
 
 
+def most_nodes(entries: Entries, n_listed: int) -> int:
+    """Return how many nodes' sums fit at once."""
+    node_sum_bytes = n_listed * entries.objective.n_stats * np.dtype(np.int64).itemsize
+    return max(MAX_SUM_BYTES // node_sum_bytes, 1)
+
+
 def scan_random(entries: Entries, batch: NodeBatch) -> np.ndarray:
     """Return each node's best CUT, of one drawn in each allowed column."""
     columns = listed_columns(batch.allowed)
-    node_sum_bytes = columns.shape[1] * entries.objective.n_stats * np.dtype(np.int64).itemsize
-    spans = slices(len(columns), MAX_SUM_BYTES // node_sum_bytes)
+    spans = slices(len(columns), most_nodes(entries, columns.shape[1]))
     return join_records([_scan_nodes(entries, batch.part(span), columns[span]) for span in spans])
 
 
 def _scan_nodes(entries: Entries, batch: NodeBatch, columns: np.ndarray) -> np.ndarray:
     """As `scan_random`, for nodes with the listed `columns` whose sums fit at once."""
-    n_nodes, n_listed = columns.shape
-    pieces = cut_pieces(batch.nodes, _PIECE_SIZE)
-    piece_grid = block_for_each(pieces, entries_per_thread=4, max_threads=256)
+    pieces = cut_pieces(batch.nodes, PIECE_SIZE)
     nodes, totals, card_pieces, card_columns = send_together(
         batch.nodes, batch.totals, pieces, columns
     )
-    trials = zeroed_records(columns.size, TRIAL)
-    left_sums = cp.zeros((columns.size, entries.objective.n_stats), np.int64)
-    cuts = empty_records(n_nodes, CUT)
-    common = {"columns": card_columns, "n_listed": n_listed, "trials": trials}
+    n_nodes, n_listed = columns.shape
+    listing = Listing(card_columns, n_listed)
+    sent = sent_pieces(card_pieces, pieces)
+    return fetch(queue_scan_random(entries, nodes, totals, n_nodes, listing, sent), CUT)
 
-    entries.launch("scan_random", "find_key_ranges", piece_grid, pieces=card_pieces, **common)
+
+def queue_scan_random(
+    entries: Entries,
+    nodes: Array,
+    totals: Array,
+    n_nodes: int,
+    listing: Listing,
+    pieces: CardPieces,
+) -> Array:
+    """As `scan_random`, on the card."""
+    n_pairs = n_nodes * listing.n_listed
+    piece_grid = pieces.grid(threads_for(pieces.mean_size / _ENTRIES_PER_THREAD, _MAX_THREADS))
+    trials = zeroed_records(n_pairs, TRIAL)
+    left_sums = cp.zeros((n_pairs, entries.objective.n_stats), np.int64)
+    cuts = empty_records(n_nodes, CUT)
+    common = {**listing._asdict(), "trials": trials}
+
+    entries.launch("scan_random", "find_key_ranges", piece_grid, pieces=pieces.records, **common)
     entries.launch(
         "scan_random",
         "draw_cuts",
-        thread_for_each(columns.size, threads=128),
+        thread_for_each(n_pairs, threads=128),
         kinds=entries.table.raw.kinds,
         nodes=nodes,
-        n_pairs=columns.size,
+        n_pairs=n_pairs,
         **common,
     )
     entries.launch(
@@ -63,7 +87,7 @@ def _scan_nodes(entries: Entries, batch: NodeBatch, columns: np.ndarray) -> np.n
         "sum_left_sides",
         piece_grid,
         nodes=nodes,
-        pieces=card_pieces,
+        pieces=pieces.records,
         left_sums=left_sums,
         **common,
     )
@@ -78,4 +102,4 @@ def _scan_nodes(entries: Entries, batch: NodeBatch, columns: np.ndarray) -> np.n
         cuts=cuts,
         **common,
     )
-    return fetch(cuts, CUT)
+    return cuts

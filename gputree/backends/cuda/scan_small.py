@@ -4,27 +4,30 @@ import numpy as np
 
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import Grid, threads_for
-from gputree.backends.cuda.transfer import empty_records, fetch, send_together
-from gputree.backends.records import CUT, NodeBatch
+from gputree.backends.cuda.scan_bins import CardBatch
+from gputree.backends.cuda.transfer import empty_records, fetch
+from gputree.backends.records import CUT, Array, NodeBatch
 
 _MAX_THREADS = 128
 
 
-def scan_small(entries: Entries, batch: NodeBatch) -> np.ndarray:
-    """Return each node's best CUT among its allowed columns."""
-    n_nodes = len(batch.nodes)
-    mean_values = batch.nodes["size"].mean() * entries.n_cols
-    nodes, totals, allowed = send_together(batch.nodes, batch.totals, batch.allowed)
-    cuts = empty_records(n_nodes, CUT)
+def queue_scan_small(entries: Entries, batch: CardBatch, mean_size: float) -> Array:
+    """Return each node's best CUT among its allowed columns, on the card."""
+    cuts = empty_records(batch.n_nodes, CUT)
     entries.launch(
         "scan_small",
         "scan_small",
-        Grid((n_nodes,), threads_for(mean_values, _MAX_THREADS)),
+        Grid((batch.n_nodes,), threads_for(mean_size * entries.n_cols, _MAX_THREADS)),
         edges=entries.table.edges,
-        nodes=nodes,
-        totals=totals,
-        allowed=allowed,
+        nodes=batch.nodes,
+        totals=batch.totals,
+        allowed=batch.allowed,
         exact=entries.table.bins.exact,
         cuts=cuts,
     )
-    return fetch(cuts, CUT)
+    return cuts
+
+
+def scan_small(entries: Entries, batch: NodeBatch) -> np.ndarray:
+    """As `queue_scan_small`, from and to the host."""
+    return fetch(queue_scan_small(entries, CardBatch.of(batch), batch.nodes["size"].mean()), CUT)

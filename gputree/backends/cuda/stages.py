@@ -1,22 +1,27 @@
 """The protocol's stages on the CUDA back end. Each is done in the file of its name."""
 
+from functools import partial
+
 import numpy as np
 
-from gputree.backends.bound_and_refine import refine
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.fan_out import fan_out
-from gputree.backends.cuda.gather import gather, gather_to_host
+from gputree.backends.cuda.gather import gather_to_host
 from gputree.backends.cuda.histogram import histogram, new_pool
 from gputree.backends.cuda.partition import partition
-from gputree.backends.cuda.scan_bins import CardBatch, scan_bins, scan_edges
+from gputree.backends.cuda.refine import refine
+from gputree.backends.cuda.scan_bins import CardBatch, best_edges
 from gputree.backends.cuda.scan_branches import scan_branches
 from gputree.backends.cuda.scan_levels import scan_levels
 from gputree.backends.cuda.scan_random import scan_random
-from gputree.backends.cuda.scan_rows import scan_rows
 from gputree.backends.cuda.scan_small import scan_small
+from gputree.backends.cuda.subtrees.grower import CudaSubtreeGrower
 from gputree.backends.cuda.summarise import summarise
 from gputree.backends.cuda.tally import tally
+from gputree.backends.cuda.transfer import fetch
+from gputree.backends.protocol import StageMemory
 from gputree.backends.records import (
+    CUT,
     NO_SLOT,
     GatheredEntries,
     GrowthRules,
@@ -31,13 +36,16 @@ from gputree.backends.records import (
 class CudaStages:
     """Implements `ShardStages`. It holds a buffer of entries and a pool of histograms on a card."""
 
-    def __init__(self, entries: Entries, max_gathered: int) -> None:
+    def __init__(self, entries: Entries, memory: StageMemory) -> None:
         self.entries = entries
-        self._max_gathered = max_gathered
+        self._memory = memory
         self._pool = new_pool(entries, 0)
 
-    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> None:
-        return None
+    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> CudaSubtreeGrower | None:
+        if rules.n_levels.any():  # The host lists the levels of a subset.
+            return None
+        release = partial(self.reserve_histograms, 0)
+        return CudaSubtreeGrower(self.entries, rules, n_slots, self._memory, release)
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
         return summarise(self.entries, nodes)
@@ -53,18 +61,9 @@ class CudaStages:
     def best_thresholds(self, batch: NodeBatch) -> np.ndarray:
         if batch.nodes["slot"][0] == NO_SLOT:
             return scan_small(self.entries, batch)
-        bins = self.entries.table.bins
-        card_batch = CardBatch.of(batch)
-        if not bins.exact:
-            return scan_edges(self.entries, self._pool, card_batch)
-        edge_cuts, candidates = scan_bins(self.entries, self._pool, card_batch)
-
-        def scan_candidates(pairs: np.ndarray, floors: np.ndarray) -> np.ndarray:
-            marks = candidates.marks
-            gathered = gather(self.entries, batch.nodes, pairs, marks)
-            return scan_rows(self.entries, self._pool, card_batch, pairs, marks, gathered)
-
-        return refine(bins, edge_cuts, candidates.sizes, self._max_gathered, scan_candidates)
+        if self.entries.table.bins.exact:
+            return refine(self.entries, self._pool, batch, self._memory.max_gathered)
+        return fetch(best_edges(self.entries, self._pool, CardBatch.of(batch)), CUT)
 
     def random_thresholds(self, batch: NodeBatch) -> np.ndarray:
         return scan_random(self.entries, batch)

@@ -16,10 +16,16 @@ _MEAN_ENTRIES_PER_THREAD = 4
 _MAX_ENTRIES_PER_THREAD = 32
 
 
+def block_shape(mean_size: float) -> tuple[int, int]:
+    """Return a block's threads, and the most entries of its piece, for nodes of this mean size."""
+    threads = threads_for(mean_size / _MEAN_ENTRIES_PER_THREAD, _MAX_THREADS)
+    return threads, _MAX_ENTRIES_PER_THREAD * threads
+
+
 def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     """Return each node's totals and, for regression, the range of its targets."""
-    threads = threads_for(nodes["size"].mean() / _MEAN_ENTRIES_PER_THREAD, _MAX_THREADS)
-    pieces = cut_pieces(nodes, _MAX_ENTRIES_PER_THREAD * threads)
+    threads, piece_size = block_shape(nodes["size"].mean())
+    pieces = cut_pieces(nodes, piece_size)
 
     # A summary has the statistics, and then the keys of the least and the greatest target.
     n_stats = entries.objective.n_stats

@@ -43,6 +43,7 @@ from gputree.backends.records.subtrees import (
     GrowthRules,
     NodeStatistics,
     Subtrees,
+    join_subtrees,
 )
 from gputree.backends.records.table import MAX_BINS, MISSING_CODE, Array, Bins, Table, Targets
 from gputree.backends.records.tallies import (
@@ -114,6 +115,7 @@ __all__ = [
     "Targets",
     "best_cuts",
     "grown_capacity",
+    "join_subtrees",
     "new_cuts",
     "new_sides",
 ]

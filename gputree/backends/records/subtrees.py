@@ -1,6 +1,7 @@
 """Whole subtrees of CART: the rules that a back end grows them by, and what it hands back."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,3 +69,14 @@ class Subtrees(NamedTuple):
     at_leaves: NodeStatistics
     #: int64: split after split, the sorted levels that go the other way than missing values.
     levels: np.ndarray
+
+
+def join_subtrees(parts: Sequence[Subtrees]) -> Subtrees:
+    """Lay several results end to end."""
+    return parts[0] if len(parts) == 1 else _join_fields(parts)
+
+
+def _join_fields(parts: Sequence[Any]) -> Any:
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return parts[0]._make(map(_join_fields, zip(*parts, strict=True)))

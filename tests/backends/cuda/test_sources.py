@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from gputree.backends import cuda_sources, keys, records, work_lists
+from gputree.backends import constants, cuda_sources, keys, records, work_lists
 from gputree.backends.cuda import encode, launch, partition, scan_bins, scan_random
+from gputree.backends.cuda.subtrees import records as growth_records
 from gputree.backends.cuda_sources import Variant
 from gputree.backends.numpy.criteria.classes import ClassCriterion
 from tests.backends.scenes import all_criteria, has_branches
@@ -85,6 +86,12 @@ def test_a_random_cuts_trial_has_the_same_fields():
     assert dtype_of_struct(code, "Trial") == scan_random.TRIAL
 
 
+@pytest.mark.parametrize("name", ["GROWN", "ROUND"])
+def test_the_records_of_growth_have_the_same_fields(name):
+    code = (cuda_sources.FOLDER / "growth.cuh").read_text(encoding="utf-8")
+    assert dtype_of_struct(code, struct_name(name)) == getattr(growth_records, name)
+
+
 def constants_of(file):
     """Return a file's constants that are plain numbers."""
     code = (cuda_sources.FOLDER / file).read_text(encoding="utf-8")
@@ -97,6 +104,12 @@ def test_the_records_constants_have_the_same_values():
     in_cuda = constants_of("records.cuh")
     assert len(in_cuda) == RECORDS_HEADER.count("constexpr") - 1  # MIN_KEY is an expression.
     assert in_cuda == {name: in_python[name] for name in in_cuda}
+
+
+def test_the_constants_of_growth_have_the_same_values():
+    in_cuda = constants_of("constants.cuh")
+    assert len(in_cuda) == (cuda_sources.FOLDER / "constants.cuh").read_text().count("constexpr")
+    assert in_cuda == {name: getattr(constants, name) for name in in_cuda}
 
 
 def test_the_driver_has_the_kernels_constants():

@@ -29,7 +29,8 @@ EMU_CAST(__float_as_int, int, float) EMU_CAST(__float_as_uint, unsigned, float)
 EMU_CAST(__int_as_float, float, int) EMU_CAST(__uint_as_float, float, unsigned)
 EMU_CAST(__double_as_longlong, long long, double) EMU_CAST(__longlong_as_double, double, long long)
 
-inline double rint(double v) { return __builtin_rint(v); }  // Both are exactly rounded in CUDA too.
+inline double rint(double v) { return __builtin_rint(v); }  // All are exactly rounded in CUDA too.
+inline double ceil(double v) { return __builtin_ceil(v); }
 inline double sqrt(double v) { return __builtin_sqrt(v); }
 inline int __popc(unsigned v) { return __builtin_popcount(v); }
 inline int __popcll(emu::u64 v) { return __builtin_popcountll(v); }

@@ -1,0 +1,30 @@
+"""A stack of open nodes on the card."""
+
+import cupy as cp
+import numpy as np
+
+from gputree.backends.cuda.transfer import empty_records
+from gputree.backends.records import NODE, Array
+
+_WORDS_PER_NODE = NODE.itemsize // 8
+
+
+class CardStack:
+    """NODE records and their totals. Kernels push, and the host keeps the count."""
+
+    def __init__(self, capacity: int, n_stats: int) -> None:
+        self.height = 0
+        self._n_stats = n_stats
+        self._nodes = empty_records(capacity + 1, NODE)
+        self._totals = cp.empty((capacity + 1) * n_stats, np.int64)
+
+    def pop(self, limit: int) -> int:
+        """Take up to `limit` nodes off, and return how many. They stay in `above` until a push."""
+        count = min(self.height, limit)
+        self.height -= count
+        return count
+
+    def above(self) -> tuple[Array, Array]:
+        """Return the nodes and the totals from the top of the stack on."""
+        nodes = self._nodes[self.height * _WORDS_PER_NODE :]
+        return nodes, self._totals[self.height * self._n_stats :]
