@@ -263,9 +263,14 @@ extern "C" __global__ void __launch_bounds__(256, 1) search_candidates(
       ++level;
     }
 
+    // If the bin's best cut could still win, lower its key to that of the last entry on its left.
     best = block_best(best);
-    if (line == 0 && best.score != NO_CUT) {
-      cursors[bin] = best.key;
+    const bool may_win = line == 0 && best.score >= atomicMax(&floors[node_index], 0LL);
+    if (!block_max(may_win)) continue;
+    const i64 edge_key = block_max(may_win ? best.key : MIN_KEY);
+    const i64 key = block_divide(keys + first, size, MIN_KEY, edge_key).highest;
+    if (line == 0) {
+      cursors[bin] = key;
       atomicMax(&inner_bests[pair], pack_cut(best.score, code, best.missing_left));
     }
   }

@@ -32,6 +32,9 @@ _SUBNORMAL_SCALE = np.float32(1e-41)
 _TIMESTAMP = 1_700_000_000_000_000_000
 #: A fit refuses a `memory_limit` that leaves no room to work, however small its table is.
 _LEAST_MEMORY_LIMIT = 2_000_000
+#: A table of this many rows is streamed under this limit, at every size of the other tables.
+_STREAMED_ROWS = 4000
+_STREAMED_MEMORY_LIMIT = 300_000
 
 
 def on_host(array: np.ndarray) -> np.ndarray:
@@ -112,6 +115,9 @@ class _Tables:
         self.subnormal = self.plain * _SUBNORMAL_SCALE
         self.timestamps = (self.plain.astype(np.float64) * 50).astype(np.int64) + _TIMESTAMP
 
+        X, score = noisy_rule(_STREAMED_ROWS, N_INFORMATIVE, seed=n_rows)
+        self.streamed = X.astype(np.float64), (score > 0).astype(np.int64)
+
         # Rounding makes levels of a column, and the more of them the wider the column is spread.
         leading = self.missing[:, :N_INFORMATIVE]
         widest_spread = min(n_rows / 50, 3000)
@@ -175,6 +181,11 @@ def _numeric_cases(tables: _Tables, depth: int | None) -> list[Case]:
             classifier(max_leaf_nodes=40, memory_limit=little_memory),
             tables.plain,
             tables.two_classes,
+        ),
+        Case(
+            "streamed",
+            classifier(max_depth=2, memory_limit=_STREAMED_MEMORY_LIMIT),
+            *tables.streamed,
         ),
         Case("regression, long tail", regressor(), tables.plain, np.exp(2.0 * tables.score)),
         Case(

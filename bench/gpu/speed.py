@@ -7,17 +7,20 @@ from importlib.util import find_spec
 import numpy as np
 
 from bench.gpu.cases import on_card, timed_case
+from bench.gpu.kernel_times import seconds_by_kernel
 from bench.gpu.parity import require_parity
 from bench.gpu.settings import Settings
-from bench.gpu.stage_times import seconds_by_stage
 from bench.gpu.steps import CheckFailed, Skipped, Step
 from bench.gpu.stopwatch import Stopwatch
-from gputree import DecisionTreeClassifier
+from gputree import DecisionTreeClassifier, RandomForestClassifier
 
 # The targets for an H100, at 10M rows by 28 columns.
 EXACT_SECONDS = 0.025
 BINNED_SECONDS = 0.012
 FULLY_GROWN_SECONDS = 0.5
+#: For a random forest on a tenth of the rows.
+FOREST_SECONDS = 2.0
+_N_TREES = 100
 PREDICTED_ROWS_PER_SECOND = 1e9
 SHARE_OF_XGBOOST = 0.5
 #: A fit from host memory may add this many plain copies of X to the time of one from the card.
@@ -39,14 +42,17 @@ def steps(settings: Settings) -> list[Step]:
         Step(f"{table}, the same tree as the CPU's", speed.same_tree, is_prerequisite=True),
         # Later targets are multiples of this time.
         Step(f"exact, {depth}", speed.exact, is_prerequisite=True),
-        Step("its stages", speed.stages),
+        Step("its kernels", speed.kernels),
         Step(f"XGBoost's binned CUDA tree, {depth}", speed.beside_xgboost),
         Step(f"255 bins, {depth}", speed.binned),
         Step(f"exact, {depth}, from host memory", speed.from_host),
         Step("predict", speed.predict),
         Step(f"{10 * size.n_rows:,} rows", speed.tenfold),
         Step("exact, fully grown, best of 2", speed.fully_grown),
-        Step("its stages", partial(speed.stages, max_depth=None)),
+        Step("its kernels", partial(speed.kernels, max_depth=None)),
+        Step(
+            f"{_N_TREES} fully grown trees on {size.n_rows // 10:,} rows, best of 2", speed.forest
+        ),
     ]
 
 
@@ -70,10 +76,10 @@ class _Speed:
         self._exact_seconds = self._stopwatch.best(self._fit())
         return self._stopwatch.beside_target(self._exact_seconds, EXACT_SECONDS)
 
-    def stages(self, **parameters: object) -> str:
+    def kernels(self, **parameters: object) -> str:
         """Break down a fit that an earlier step has run, so that nothing is left to compile."""
-        times = seconds_by_stage(self._fit(**parameters))
-        parts = [f"{stage} {self._stopwatch.format(seconds)}" for stage, seconds in times.items()]
+        times = seconds_by_kernel(self._fit(**parameters))
+        parts = [f"{name} {self._stopwatch.format(seconds)}" for name, seconds in times.items()]
         return "; ".join(parts)
 
     def beside_xgboost(self) -> str:
@@ -153,6 +159,20 @@ class _Speed:
     def fully_grown(self) -> str:
         seconds = self._stopwatch.best(self._fit(max_depth=None), repeats=2)
         return self._stopwatch.beside_target(seconds, FULLY_GROWN_SECONDS)
+
+    def forest(self) -> str:
+        rows = slice(len(self._X) // 10)
+        n_trees = 2 if self._emulated else _N_TREES
+        forest = RandomForestClassifier(n_trees, random_state=0, device="cuda")
+        seconds = self._stopwatch.best(partial(forest.fit, self._X[rows], self._y[rows]), repeats=2)
+
+        # A member depends only on its place, so a small forest has the same first ones.
+        on_cpu = RandomForestClassifier(2, random_state=0, device="cpu")
+        on_cpu.fit(self._case.X[rows], self._case.y[rows])
+        for member, expected in zip(forest.estimators_, on_cpu.estimators_, strict=False):
+            if member.tree_.tobytes() != expected.tree_.tobytes():
+                raise CheckFailed("a member differs from the CPU's")
+        return self._stopwatch.beside_target(seconds, FOREST_SECONDS)
 
     def _fit(self, **parameters: object) -> Callable[[], DecisionTreeClassifier]:
         """Return a function that fits the table on the card, with these parameters changed."""

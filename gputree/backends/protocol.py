@@ -54,6 +54,7 @@ class Tuning(NamedTuple):
     code_padding: int = 1  #: a row's codes are padded to a multiple of this many bytes
     #: Whether each entry has a copy of its row's codes. If not, the buffer has two halves instead.
     entries_carry_codes: bool = False
+    entry_scratch_bytes: int = 0  #: that a binary split's search holds for each entry of a root
     on_host: bool = True  #: if not, a host table is copied to the device
 
 

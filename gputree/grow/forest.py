@@ -15,7 +15,7 @@ from gputree.backends.records import Array, Targets
 from gputree.grow.dataset import TreeSample
 from gputree.grow.progress import Report
 from gputree.grow.trainer import Trainer
-from gputree.tree.packed import PackedTree, as_packed, as_tree
+from gputree.tree.packed import PackedTree, as_tree
 from gputree.tree.tree import Tree
 
 #: Weights become integers whose sum has at most this many bits, so that an int64 holds it.
@@ -129,7 +129,9 @@ def grow_forest(
         worker = trainer if n_workers == 1 else trainer.for_worker()
         worker.progress = progress
         trees = worker.grow_group([sample_of(seed) for seed in groups[index]], keep_codes=True)
-        return [as_packed(prune(as_tree(tree)) if prune else tree) for tree in trees]
+        if prune:
+            trees = [prune(as_tree(tree)) for tree in trees]
+        return [as_packed(tree) for tree in trees]
 
     if n_workers == 1:
         return [tree for index in range(len(groups)) for tree in grow_group(index)]

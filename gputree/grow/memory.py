@@ -127,6 +127,8 @@ class MemoryCosts(NamedTuple):
             entry_bytes = target_bytes + code_bytes
         else:
             entry_bytes = 2 * target_bytes  # The buffer has two halves.
+        if code_bytes:
+            entry_bytes += tuning.entry_scratch_bytes
         return Footprint(row_bytes, entry_bytes, target_bytes)
 
     def _worker_memory(self, tuning: Tuning, limit: int | None, n_workers: int) -> int:

@@ -80,7 +80,7 @@ class PackedTree:
                 at_splits[name] -= splits
                 if not same_at_all_leaves:
                     at_leaves[name] -= leaves
-        return cls.of_parts(tree.is_split, whole, at_splits, at_leaves)
+        return cls.of_parts(tree.is_split, whole, at_splits, at_leaves).narrowed()
 
     @classmethod
     def of_parts(
@@ -90,14 +90,20 @@ class PackedTree:
         at_splits: dict[str, np.ndarray],
         at_leaves: dict[str, np.ndarray],
     ) -> "PackedTree":
-        """Narrow the arrays of `Tree`, by name. One element may stand for all leaves."""
+        """Hold the arrays of `Tree`, by name, as they are. One element may stand for all leaves."""
         parts = {
-            name: (values.dtype.str, _narrowed(values), _narrowed(at_leaves[name]))
-            for name, values in at_splits.items()
+            name: (values.dtype.str, values, at_leaves[name]) for name, values in at_splits.items()
         }
-        # A view would keep other trees' arrays alive.
-        copies = {name: copy.copy(value) for name, value in whole.items()}
-        return cls(is_split.copy(), copies, parts)
+        return cls(is_split, whole, parts)
+
+    def narrowed(self) -> "PackedTree":
+        """Return a copy in the smallest types. It keeps no other tree's arrays alive."""
+        parts = {
+            name: (dtype, _narrowed(at_splits), _narrowed(at_leaves))
+            for name, (dtype, at_splits, at_leaves) in self.parts.items()
+        }
+        whole = {name: copy.copy(value) for name, value in self.whole.items()}
+        return PackedTree(self.is_split.copy(), whole, parts)
 
     def at_splits(self, name: str) -> np.ndarray:
         """Return an array's values at the splits. Links stay distances."""
@@ -131,7 +137,8 @@ def as_tree(tree: Tree | PackedTree) -> Tree:
 
 
 def as_packed(tree: Tree | PackedTree) -> PackedTree:
-    return tree if isinstance(tree, PackedTree) else PackedTree.of(tree)
+    """Return the tree in the smallest form, to be kept."""
+    return tree.narrowed() if isinstance(tree, PackedTree) else PackedTree.of(tree)
 
 
 def _links(tree: PackedTree, first_split: int, first_leaf: int) -> np.ndarray:

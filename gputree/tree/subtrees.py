@@ -10,7 +10,7 @@ from gputree.tree.tree import AT_LEAVES, UNDEFINED, Missing
 
 
 def pack_subtrees(subtrees: Subtrees, kinds: np.ndarray, n_levels: np.ndarray) -> list[PackedTree]:
-    """Return each subtree as a tree of its own. The columns have these kinds and levels."""
+    """Return each subtree as a tree that is yet to be narrowed, given the columns' kinds."""
     at_splits = _split_arrays(subtrees, kinds, n_levels) | _statistics(subtrees.at_splits)
     at_leaves = _statistics(subtrees.at_leaves)
     at_every_leaf = {

@@ -26,44 +26,42 @@ SEARCHES = {
 
 
 class Costs(NamedTuple):
-    """Each is [n_depths], for the depths below the root."""
+    """Each is [n_depths]."""
 
-    nodes: np.ndarray  #: that are split
     launches: np.ndarray
     waits: np.ndarray
     copies_up: np.ndarray
     copies_down: np.ndarray
-    bytes_up: np.ndarray
     bytes_down: np.ndarray
 
 
-def _counters() -> list[int]:
-    """Return the card's running totals, in the order of `Costs` from `launches` on."""
-    return [
-        device.counts["launches"],
-        device.waits + device.counts["syncs"],
-        device.counts["to_device"],
-        device.counts["to_host"],
-        device.traffic["to_device"],
-        device.traffic["to_host"],
-    ]
+def _counters() -> np.ndarray:
+    """Return the card's running totals, in the order of `Costs`."""
+    return np.array(
+        [
+            device.counts["launches"],
+            device.waits + device.counts["syncs"],
+            device.counts["to_device"],
+            device.counts["to_host"],
+            device.traffic["to_host"],
+        ]
+    )
 
 
 def depth_costs(search: str, n_rows: int, copies: int = 1, max_depth: int = 6) -> Costs:
-    """Fit `copies` of a table of 3 columns. A depth runs from one `partition` to the next."""
+    """Fit `copies` of a table of 3 columns, and count each round that splits nodes."""
     from gputree.backends.cuda.backend import CudaBackend  # These import the stand-in.
-    from gputree.backends.cuda.stages import CudaStages
+    from gputree.backends.cuda.subtrees.rounds import Rounds
 
     parameters, small_node = SEARCHES[search]
-    partition = CudaStages.partition
+    one_round = Rounds._round
     tuning = CudaBackend.tuning
-    n_nodes = []
-    totals = []
+    by_round = []
 
-    def counting_partition(stages: CudaStages, nodes: np.ndarray, *more: np.ndarray) -> np.ndarray:
-        n_nodes.append(len(nodes))
-        totals.append(_counters())
-        return partition(stages, nodes, *more)
+    def counting_round(rounds: Rounds) -> None:
+        before = _counters()
+        one_round(rounds)
+        by_round.append(_counters() - before)
 
     def tuning_of_search(backend: CudaBackend) -> Any:
         return tuning(backend)._replace(small_node=small_node)
@@ -71,11 +69,11 @@ def depth_costs(search: str, n_rows: int, copies: int = 1, max_depth: int = 6) -
     X = np.tile(np.random.default_rng(0).random((n_rows, 3), np.float32), (copies, 1))
     y = (X.sum(axis=1) * 8).astype(int) // 2
     with (
-        mock.patch.object(CudaStages, "partition", counting_partition),
+        mock.patch.object(Rounds, "_round", counting_round),
         mock.patch.object(CudaBackend, "tuning", tuning_of_search),
     ):
         DecisionTreeClassifier(max_depth=max_depth, device="cuda", **parameters).fit(X, y)
-    return Costs(np.array(n_nodes[1:]), *np.diff(totals, axis=0).T)
+    return Costs(*np.transpose(by_round[1:]))  # The first round only describes the root.
 
 
 def main() -> None:

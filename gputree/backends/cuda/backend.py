@@ -12,6 +12,7 @@ from gputree.backends.cuda.encode import CODES_PER_LOAD, CodedTable, encode, sam
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.memory import allocating, free_memory
 from gputree.backends.cuda.predict import predict
+from gputree.backends.cuda.refine import GATHERED_BYTES
 from gputree.backends.cuda.stages import CudaStages
 from gputree.backends.cuda.vote import vote
 from gputree.backends.numpy.backend import NumpyBackend
@@ -61,6 +62,7 @@ class CudaBackend:
             gathered_bytes=96,
             group_entries=min(free // _FREE_BYTES_PER_GROUP_ENTRY, _MAX_GROUP_ENTRIES),
             code_padding=CODES_PER_LOAD,
+            entry_scratch_bytes=GATHERED_BYTES,
             on_host=False,
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gputree.backends.arrays import to_host
 from gputree.backends.cuda.launch import Grid, ceil_div, launch, thread_for_each
+from gputree.backends.cuda.memory import reserve
 from gputree.backends.cuda.transfer import RawTable, send, upload
 from gputree.backends.numpy.encode import sample_keys as sample_host_keys
 from gputree.backends.records import Array, Bins, Table
@@ -16,6 +17,10 @@ CODES_PER_LOAD = 16
 _THREADS = 256
 #: Enough that loading the edges is a small part of a block's work.
 _BLOCK_ROWS = 8 * _THREADS
+#: Of a value that is sampled to choose bins, with the temporary arrays of sorting it.
+_SAMPLED_BYTES = 64
+#: Of a row number and a class, in both halves of the buffer that is loaded next.
+_LEAST_ENTRY_BYTES = 16
 
 
 class CodedTable(NamedTuple):
@@ -33,6 +38,7 @@ def sample_keys(table: Table, rows: Array) -> Array:
     if isinstance(table.values, np.ndarray):
         return sample_host_keys(table, to_host(rows))
     n_cols = len(table.kinds)
+    reserve(len(rows) * n_cols * _SAMPLED_BYTES)
     sample = RawTable.of(table.values[cp.asarray(rows)], table.kinds)
     keys = cp.empty((n_cols, len(rows)), np.int64)
     grid = thread_for_each(keys.size, _THREADS)
@@ -46,6 +52,8 @@ def encode(table: Table, bins: Bins) -> CodedTable:
     n_cols, n_codes = bins.edges.shape
     n_groups = ceil_div(n_cols, CODES_PER_LOAD)
     is_on_host = isinstance(table.values, np.ndarray)
+    row_bytes = n_groups * CODES_PER_LOAD + _LEAST_ENTRY_BYTES
+    reserve(n_rows * row_bytes + is_on_host * table.values.nbytes + 2 * bins.edges.nbytes)
     values = cp.empty(table.values.shape, table.values.dtype) if is_on_host else table.values
     coded = CodedTable(
         raw=RawTable.of(values, table.kinds),

@@ -4,9 +4,9 @@ CuPy checks neither the number, the order nor the types of a kernel's arguments.
 here to the parameters that the kernel's source declares.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cupy as cp
 import numpy as np
@@ -20,8 +20,9 @@ WARP_SIZE = 32
 SHARED_BYTES = 48 << 10
 #: In the blocks of kernels that give each warp a task of its own.
 _WARPS_PER_BLOCK = 4
-#: What a launch converts a Python or NumPy number to, by the parameter's C type.
-_SCALAR_TYPES: dict[str, type[np.integer]] = {"int": np.int32, "i64": np.int64}
+#: What a launch converts a Python or NumPy number to, by the parameter's C type. CuPy passes a
+#: Python int as 64 bits.
+_SCALAR_TYPES: dict[str, Callable[[Any], Any]] = {"int": np.int32, "i64": int}
 
 _launched: set[str] = set()
 
@@ -69,33 +70,39 @@ class Kernel:
     """A compiled kernel, with the parameters that its source declares."""
 
     def __init__(self, stage: str, name: str, program: Program) -> None:
-        self._name = name
-        self._parameters = cuda_sources.kernels(stage)[name]
-        self._parameter_names = {parameter.name for parameter in self._parameters}
+        self.name = name
+        parameters = cuda_sources.kernels(stage)[name]
+        self._parameter_names = [parameter.name for parameter in parameters]
+        self._known_names = set(self._parameter_names)
+        self._conversions = [
+            (place, _SCALAR_TYPES[c_type])
+            for place, (_, c_type) in enumerate(parameters)
+            if c_type in _SCALAR_TYPES
+        ]
+        #: A table, if there is one, comes first, and stands for several parameters.
+        self._takes_table = parameters[0].c_type == TABLE_PARAMETERS
         self._function = _module(program).get_function(name)
 
     def launch(
         self, grid: Grid, arguments: Mapping[str, Array], defaults: Mapping[str, Array]
     ) -> None:
         """Queue the kernel on the current stream. `defaults` may hold more than it declares."""
-        if not arguments.keys() <= self._parameter_names:
-            unknown = sorted(arguments.keys() - self._parameter_names)
-            raise TypeError(f"The kernel {self._name} has no parameter {unknown[0]!r}.")
+        if not arguments.keys() <= self._known_names:
+            unknown = sorted(arguments.keys() - self._known_names)
+            raise TypeError(f"The kernel {self.name} has no parameter {unknown[0]!r}.")
 
-        values: list[Array] = []
-        for name, c_type in self._parameters:
-            value = arguments[name] if name in arguments else defaults.get(name)
-            if value is None:
-                raise TypeError(f"The kernel {self._name} needs the argument {name!r}.")
-            if c_type in _SCALAR_TYPES:
-                values.append(_SCALAR_TYPES[c_type](value))
-            elif c_type == TABLE_PARAMETERS:
-                values.extend(value)
-            else:
-                values.append(value)
+        given = {**defaults, **arguments}
+        try:
+            values = [given[name] for name in self._parameter_names]
+        except KeyError as missing:
+            raise TypeError(f"The kernel {self.name} needs the argument {missing}.") from None
+        for place, convert in self._conversions:
+            values[place] = convert(values[place])
+        if self._takes_table:
+            values[:1] = values[0]
 
         self._function(grid.blocks, (grid.threads,), tuple(values), shared_mem=grid.shared_bytes)
-        _launched.add(self._name)
+        _launched.add(self.name)
 
 
 @cache

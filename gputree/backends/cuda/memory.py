@@ -18,6 +18,9 @@ def _allocate_from_driver(n_bytes: int) -> cp.cuda.MemoryPointer:
 #: Fits allocate here, so that they can give everything back without emptying the caller's pool.
 FIT_POOL = cp.cuda.MemoryPool(_allocate_from_driver)
 
+#: A reserved block has this much more, for the arrays that nobody counts.
+_SMALL_ARRAYS_BYTES = 32 << 10
+
 _separate = False
 
 
@@ -30,7 +33,7 @@ def reserve(n_bytes: int) -> None:
     """Take one block from the driver, from which the fit's pool then cuts its next arrays."""
     if cp.cuda.get_allocator() == FIT_POOL.malloc and FIT_POOL.free_bytes() < n_bytes:
         with suppress(MemoryError):  # It is an upper bound, so the fit may do with less.
-            FIT_POOL.malloc(n_bytes)
+            FIT_POOL.malloc(n_bytes + _SMALL_ARRAYS_BYTES)
 
 
 def free_memory() -> int:

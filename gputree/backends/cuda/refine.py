@@ -28,6 +28,8 @@ _BLOCKS_PER_PAIR = 16
 _MAX_SCRATCH_BYTES = 8 << 20
 #: Of a block's shared memory, this much is left to the kernel's own arrays.
 _STATIC_SHARED_BYTES = 4 << 10
+#: A gathered entry has its place and its key.
+GATHERED_BYTES = 12
 #: The kernels number a batch's bins in 31 bits.
 MAX_BINS_AT_ONCE = 2**31 - 1
 

@@ -9,7 +9,7 @@ import pytest
 from gputree import DecisionTreeClassifier
 from gputree.backends.cuda import card
 from gputree.backends.cuda.memory import FIT_POOL
-from gputree.backends.cuda.stages import CudaStages
+from gputree.backends.cuda.subtrees.rounds import Rounds
 from tests.conftest import leave_free, only_emulated
 from tests.problems import random_problem
 
@@ -42,7 +42,7 @@ def test_a_fit_holds_no_device_memory_when_it_ends_or_fails(monkeypatch):
     assert problem.fit().device_ == "cuda"
     assert held_bytes() == before
 
-    monkeypatch.setattr(CudaStages, "partition", lambda *_: 1 / 0)
+    monkeypatch.setattr(Rounds, "_split", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError) as caught:
         problem.fit()
     assert caught.tb  # It would keep the fit's frames, and with them its arrays.

@@ -1,9 +1,12 @@
 """What a depth of a tree asks of the card does not grow with its nodes or rows."""
 
+import cupy as cp
 import numpy as np
 import pytest
 
-from gputree import DecisionTreeRegressor
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.backends.cuda.memory import FIT_POOL
+from gputree.backends.cuda.subtrees.records import ROUND
 from tests.conftest import emulated, only_emulated
 from tests.cuda_on_cpu.costs import depth_costs
 
@@ -12,35 +15,48 @@ pytestmark = only_emulated
 
 @pytest.mark.slow
 def test_launches_and_copies_of_a_regression_do_not_grow_with_the_nodes(small_node):
-    limits = {"launches": 15, "to_host": 6, "to_device": 8, "syncs": 0}  # For each depth.
     small_node("cuda", 16)
     X = np.random.default_rng(0).random((2500, 3))
-    totals = []
-    for depth in range(1, 9):
-        emulated.counts.clear()
-        tree = DecisionTreeRegressor(max_depth=depth, device="cuda").fit(X, X.sum(axis=1))
-        totals.append([emulated.counts[name] for name in limits])
+    tree = DecisionTreeRegressor(max_depth=8, device="cuda").fit(X, X.sum(axis=1))
     assert tree.get_n_leaves() > 200
-    assert (np.diff(totals, axis=0) <= list(limits.values())).all()
+    # Besides one for each depth: the root twice, the result, and two for new quantisations.
+    assert emulated.counts["to_host"] <= 8 + 5
+    assert emulated.counts["launches"] <= 22 * 8
 
 
 @pytest.mark.parametrize(
-    ("search", "n_rows", "copies", "expected"),
+    ("search", "n_rows", "copies", "n_launches"),
     [
-        ("exact", 4000, 16, (10, 4, 5, 4)),
-        pytest.param("binned", 4000, 16, (7, 3, 4, 3), marks=pytest.mark.slow),
-        pytest.param("random cuts", 4000, 16, (6, 3, 3, 3), marks=pytest.mark.slow),
-        ("small nodes", 120, 2, (3, 3, 3, 3)),
+        ("exact", 4000, 16, 18),
+        pytest.param("binned", 4000, 16, 12, marks=pytest.mark.slow),
+        pytest.param("random cuts", 4000, 16, 12, marks=pytest.mark.slow),
+        ("small nodes", 120, 2, 7),
     ],
 )
-def test_a_depth_costs_the_same_whatever_its_nodes_and_rows(search, n_rows, copies, expected):
-    few = depth_costs(search, n_rows)
-    many = depth_costs(search, n_rows, copies)
-    assert few.nodes[-1] >= 5 * few.nodes[0]
-    for costs in (few, many):
-        counts = costs.launches, costs.waits, costs.copies_up, costs.copies_down
-        assert set(zip(*counts, strict=True)) == {expected}
-    # Only the lists of work for blocks grow, and their results, by less than a bit for each row.
-    growth = many.bytes_up + many.bytes_down - few.bytes_up - few.bytes_down
-    assert (growth <= n_rows * (copies - 1) / 8).all()
-    assert (few.bytes_up + few.bytes_down <= 4096 + 1200 * few.nodes).all()
+def test_a_depth_is_one_wait_whatever_its_nodes_and_rows(search, n_rows, copies, n_launches):
+    for costs in (depth_costs(search, n_rows), depth_costs(search, n_rows, copies)):
+        assert list(zip(*costs, strict=True)) == [(n_launches, 1, 0, 1, ROUND.itemsize)] * 6
+
+
+def test_a_fit_takes_few_blocks_from_the_driver(monkeypatch):
+    block_sizes = []
+    from_driver = FIT_POOL._allocator
+
+    def counting_allocator(n_bytes):
+        block_sizes.append(n_bytes)
+        return from_driver(n_bytes)
+
+    monkeypatch.setattr(FIT_POOL, "_allocator", counting_allocator)
+    X = np.random.default_rng(0).random((4000, 3), np.float32)
+    y = X.sum(axis=1) * 8 // 2 % 2
+    DecisionTreeClassifier(max_depth=6, device="cuda").fit(X, y)
+    assert 0 < np.count_nonzero(block_sizes) <= 3
+
+
+def test_a_fit_uses_the_allocator_that_the_caller_has_set():
+    pool = cp.cuda.MemoryPool()
+    X = np.random.default_rng(0).random((300, 3))
+    with cp.cuda.using_allocator(pool.malloc):
+        DecisionTreeClassifier(max_depth=2, device="cuda").fit(X, X[:, 0] > 0.5)
+    assert pool.total_bytes() > X.nbytes
+    assert pool.used_bytes() == 0

@@ -224,7 +224,7 @@ def test_sparse_tables_and_several_outputs(forest, criterion):
 
 
 @only_emulated
-def test_cuda_members_share_their_launches(monkeypatch):
+def test_cuda_members_share_their_launches():
     X = np.random.default_rng(0).random((80, 4))
     y = X.sum(axis=1) * 9 % 2 > 1
 
@@ -233,10 +233,9 @@ def test_cuda_members_share_their_launches(monkeypatch):
         RandomForestClassifier(n_trees, max_depth=3, device="cuda", random_state=0).fit(X, y)
         return emulated.counts["launches"]
 
-    # A depth at which any node needs a new quantisation is summed twice, however many do.
-    with_new_quantisations = launches(200)
-    monkeypatch.setattr("gputree.grow.quantisation.WEIGHT_SHRINK", 2**60)
-    assert 0 < launches(200) == launches(2) == with_new_quantisations - 2
+    # Nodes that need a new quantisation are summed in one more round, however many they are.
+    launches_of_a_round_without_search = 3
+    assert 0 < launches(2) == launches(200) - launches_of_a_round_without_search
 
 
 @pytest.mark.parametrize("forest", [RandomForestClassifier, ExtraTreesRegressor])

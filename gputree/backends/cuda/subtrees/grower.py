@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gputree.backends.cuda.entries import Entries
-from gputree.backends.cuda.memory import reserve
-from gputree.backends.cuda.refine import MAX_BINS_AT_ONCE
+from gputree.backends.cuda.memory import free_memory, reserve
+from gputree.backends.cuda.refine import GATHERED_BYTES, MAX_BINS_AT_ONCE
 from gputree.backends.cuda.subtrees.records import GROWN
 from gputree.backends.cuda.subtrees.rounds import Room, Rounds
 from gputree.backends.protocol import StageMemory
@@ -25,7 +25,6 @@ _BATCH_STAT_BYTES = 16  # for each statistic,
 _BATCH_COLUMN_BYTES = 64  # and for each column.
 #: For each bin of a large node, besides its sums.
 _BIN_BYTES = 12
-_GATHERED_BYTES = 12
 
 
 class CudaSubtreeGrower:
@@ -51,7 +50,8 @@ class CudaSubtreeGrower:
         node_bytes = GROWN.itemsize + 8 * objective.n_terms
         self._stacked_bytes = NODE.itemsize + 8 * objective.n_stats
         self._leaf_bytes = 3 * node_bytes + self._stacked_bytes // 2
-        self._max_leaves = max(_NODE_MEMORY_PER_SCRATCH * memory.scratch // self._leaf_bytes, 2)
+        node_memory = min(_NODE_MEMORY_PER_SCRATCH * memory.scratch, free_memory() // 4)
+        self._max_leaves = max(node_memory // self._leaf_bytes, 2)
         is_shallow = 1 << min(rules.max_depth, _WIDEST_DEPTH) <= self._max_leaves
         self.max_size = MAX_ENTRIES if is_shallow else self._max_leaves * objective.min_rows
 
@@ -97,6 +97,6 @@ class CudaSubtreeGrower:
         n_bytes += n_slots * n_bins * objective.n_stats * objective.dtype.itemsize
         if n_slots and entries.table.bins.exact:
             n_bytes += n_slots // n_halves * n_bins * _BIN_BYTES
-            n_bytes += (max_gathered + int(roots["size"].max())) * _GATHERED_BYTES
+            n_bytes += (max_gathered + int(roots["size"].max())) * GATHERED_BYTES
         reserve(n_bytes)
         return Room(2 * max_leaves, n_large, max_open, n_slots, batch_nodes, max_gathered)
