@@ -15,7 +15,7 @@ from gputree.backends.records import Array, Targets
 from gputree.grow.dataset import TreeSample
 from gputree.grow.progress import Report
 from gputree.grow.trainer import Trainer
-from gputree.tree.packed import PackedTree, as_tree
+from gputree.tree.packed import PackedTree, as_packed, as_tree
 from gputree.tree.tree import Tree
 
 #: Weights become integers whose sum has at most this many bits, so that an int64 holds it.
