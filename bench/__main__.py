@@ -11,7 +11,7 @@ from bench.datasets import flights_dataset, synthetic_dataset
 from bench.single_tree import targets
 from bench.single_tree.chart import save_chart
 from bench.single_tree.results import Results
-from bench.single_tree.variants import TENFOLD, variants
+from bench.single_tree.variants import NOISE, TENFOLD, variants
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "lightgbm", "xgboost")
 
@@ -81,6 +81,8 @@ def main() -> None:
         run = targets.variant(results, case, make_dataset(), with_scikit_learn)
         if case == TENFOLD:
             targets.tenfold(results, run, main_run)
+        if case == NOISE:
+            targets.noise(results, run, main_run)
 
     results.print_verdicts()
     save_json(environment, results, arguments.json)

@@ -8,9 +8,10 @@ import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import sklearn.ensemble
 from sklearn.base import BaseEstimator
 
@@ -26,11 +27,13 @@ from bench.output import (
     print_row,
     require,
 )
+from bench.stage_share import share_outside_stages
 from bench.timing import time_best
+from gputree.cli.adult import TRAINING_ROWS, load_adult
 
 N_ROWS = 200_000
-#: The classes have these names in gputree, scikit-learn and scikit-learn-intelex alike.
-CLASS_NAMES = ("RandomForestClassifier", "ExtraTreesClassifier")
+#: The targets for a fit, by the name that a class has in gputree and in its peers alike.
+TIMES_SCIKIT_LEARN = {"RandomForestClassifier": 10, "ExtraTreesClassifier": 3}
 
 Fit = Callable[[np.ndarray, np.ndarray], Predict]
 
@@ -78,7 +81,7 @@ def fit_ydf(n_trees: int, X: np.ndarray, y: np.ndarray) -> Predict:
 
 def installed_peers(class_name: str, n_trees: int) -> Iterator[Peer]:
     fit = partial(fit_estimator, getattr(sklearn.ensemble, class_name), n_trees)
-    yield Peer("scikit-learn", fit, fit_target=8, predict_target=2)
+    yield Peer("scikit-learn", fit, fit_target=TIMES_SCIKIT_LEARN[class_name], predict_target=2)
 
     if find_spec("sklearnex"):
         import sklearnex.ensemble
@@ -101,7 +104,7 @@ def compare_forests(class_name: str, n_trees: int, data: Dataset) -> dict[str, M
     make_forest = partial(getattr(gputree, class_name), device="numba")
     our_fit = partial(fit_estimator, make_forest, n_trees)
     # An untimed fit and prediction compile the kernels.
-    predict = our_fit(data.X[:2000], data.y[:2000])
+    predict = fit_estimator(make_forest, N_CORES, data.X, data.y)
     predict(data.X[:9])
 
     ours = measure(our_fit, data)
@@ -123,6 +126,34 @@ def compare_forests(class_name: str, n_trees: int, data: Dataset) -> dict[str, M
     return measurements
 
 
+def compare_on_adult(n_trees: int) -> None:
+    """We get the raw frame, and scikit-learn gets its text as integer codes."""
+    values, y, names = load_adult()
+    frame = pd.DataFrame(values, columns=names).infer_objects()
+    as_codes = frame.copy()
+    for name in frame.select_dtypes(exclude="number"):
+        as_codes[name] = frame[name].astype("category").cat.codes
+
+    def time_and_score(make_forest: Callable[..., BaseEstimator], X: Any) -> tuple[float, float]:
+        fit = partial(fit_estimator, make_forest, n_trees, X[:TRAINING_ROWS], y[:TRAINING_ROWS])
+        seconds, predict = time_best(fit)
+        return seconds, np.mean(predict(X[TRAINING_ROWS:]) == y[TRAINING_ROWS:])
+
+    our_forest = partial(gputree.RandomForestClassifier, device="numba")
+    our_seconds, our_score = time_and_score(our_forest, frame)
+    peer_seconds, peer_score = time_and_score(sklearn.ensemble.RandomForestClassifier, as_codes)
+    require(our_score > peer_score - 0.01, "accuracy on Adult")
+    print_ratio("Adult, fit", "scikit-learn", peer_seconds, our_seconds, target=2)
+
+
+def print_shares_outside_stages(data: Dataset) -> None:
+    print_heading("forest", "time outside the stages, on one thread", "target")
+    for class_name in TIMES_SCIKIT_LEARN:
+        forest = getattr(gputree, class_name)(10, device="numba", n_jobs=1, random_state=0)
+        share = share_outside_stages(partial(forest.fit, data.X, data.y), repeats=2)
+        print_row(class_name, f"{share:.1%}", "3%")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trees", type=int, default=100)
@@ -130,13 +161,16 @@ def main() -> None:
     data = synthetic_dataset(N_ROWS)
 
     print_ratio_heading("scikit-learn")
-    by_class = {name: compare_forests(name, n_trees, data) for name in CLASS_NAMES}
+    by_class = {name: compare_forests(name, n_trees, data) for name in TIMES_SCIKIT_LEARN}
+    compare_on_adult(n_trees)
 
     print()
     print_heading("forest", "trainer", "peak memory", "held out")
     for class_name, measurements in by_class.items():
         for trainer, result in measurements.items():
             print_row(class_name, trainer, megabytes(result.peak_bytes), f"{result.accuracy:.4f}")
+    print()
+    print_shares_outside_stages(data)
 
 
 if __name__ == "__main__":

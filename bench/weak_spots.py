@@ -55,6 +55,8 @@ def cases() -> Iterator[Case]:
     rising_in_column_4 = (np.arange(X.shape[1]) == 4).astype(int)
     yield Case("a monotonic column", regressor, {"monotonic_cst": rising_in_column_4}, X, score)
     yield Case("sparse text", "DecisionTreeClassifier", {}, *documents())
+    x = np.arange(2001)
+    yield Case("a chain of 2,000 splits", "DecisionTreeClassifier", {}, x[:, None], x % 2)
 
     forest = "RandomForestClassifier"
     options = {"n_estimators": N_TREES}

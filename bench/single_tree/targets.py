@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from sklearn.base import clone
@@ -21,8 +20,8 @@ from bench.output import require
 from bench.single_tree.results import Results, Run
 from bench.single_tree.trainers import OurTree, Trainers
 from bench.single_tree.variants import TINY_ROWS
-from bench.timing import time_best, time_in_turns, time_once
-from gputree.backends.numba.threads import Threads
+from bench.stage_share import share_outside_stages
+from bench.timing import time_best, time_in_turns
 from gputree.cli.adult import TRAINING_ROWS, load_adult
 
 MAIN_CASE = "depth 12"
@@ -35,6 +34,16 @@ rows = numpy.load({file!r})
 DecisionTreeClassifier().fit(rows["X"], rows["y"])
 """
 
+_COLD_START_SCRIPT = """
+import time, numpy
+from gputree import DecisionTreeClassifier
+
+rows = dict(numpy.load({file!r}))
+started = time.perf_counter()
+DecisionTreeClassifier(max_depth={depth}).fit(rows["X"], rows["y"])
+print(time.perf_counter() - started)
+"""
+
 
 def main_table(results: Results, data: Dataset) -> Run:
     """Measure the main table against every peer, and return our run on all cores."""
@@ -42,7 +51,7 @@ def main_table(results: Results, data: Dataset) -> Run:
     one_thread, tree = trainers.gputree(n_threads=1)
     scikit_learn, peer_tree = trainers.scikit_learn(one_thread)
     _require_like_scikit_learn(tree, peer_tree, data, MAIN_CASE)
-    results.speedup(one_thread, scikit_learn, target=100)
+    results.speedup(one_thread, scikit_learn, target=150)
     memory_ratio = one_thread.peak_bytes / data.X.nbytes
     results.at_most(MAIN_CASE, "times X's size in peak memory", memory_ratio, target=1.5)
 
@@ -50,11 +59,14 @@ def main_table(results: Results, data: Dataset) -> Run:
     _require_same_tree(tree, numpy_tree, "NumPy")
     results.speedup(on_numpy, scikit_learn, target=5)
 
+    percent = 100 * share_outside_stages(partial(clone(tree).fit, data.X, data.y))
+    results.at_most("one thread", "% of the time outside the stages", percent, target=3)
+    _cold_start(results, data, scikit_learn)
     _prediction(results, data, tree)
 
     all_cores, threaded_tree = trainers.gputree(N_CORES)
     _require_same_tree(tree, threaded_tree, "threads")
-    results.speedup(all_cores, trainers.fastest_booster(all_cores), target=8)
+    results.speedup(all_cores, trainers.fastest_booster(all_cores), target=10)
 
     _binned(results, trainers, exact=all_cores)
     if N_CORES > 1:
@@ -97,6 +109,24 @@ def tenfold(results: Results, run: Run, main_run: Run) -> None:
     """Judge how time and memory grow from the main table to ten times its rows."""
     results.at_most(run.case, "times the time", run.seconds / main_run.seconds, target=12)
     results.at_most(run.case, "times the memory", run.peak_bytes / main_run.peak_bytes, target=10)
+
+
+def noise(results: Results, run: Run, main_run: Run) -> None:
+    """Judge the table on which bounds rule out least."""
+    results.at_most(run.case, "times the time", run.seconds / main_run.seconds, target=3)
+
+
+def _cold_start(results: Results, data: Dataset, scikit_learn: Run) -> None:
+    """Measure a new process's first fit with `device="auto"`, when nothing is compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "table.npz")
+        np.savez(file, X=data.X, y=data.y)
+        # A process in the background would still be compiling during the next measurement.
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder, "GPUTREE_BACKGROUND_COMPILE": "0"}
+        script = _COLD_START_SCRIPT.format(file=str(file), depth=peers.DEPTH)
+        seconds = float(subprocess.check_output([sys.executable, "-c", script], env=environment))
+    measure = f"times as fast as scikit-learn: {seconds:.2g} s"
+    results.at_least("first fit, cold", measure, scikit_learn.seconds / seconds, target=10)
 
 
 def new_process(results: Results) -> None:
@@ -183,24 +213,9 @@ def _two_threads(results: Results, data: Dataset, tree: OurTree) -> None:
     best_possible = 2 * one_thread_seconds / two_fit_seconds
     measure = f"times one thread's speed; two separate fits reach {best_possible:.2f}"
     speedup = one_thread_seconds / two_thread_seconds
-    results.at_least("two threads", measure, speedup, target=round(min(1.7, best_possible), 2))
-    serial_percent = 100 * _serial_share(shared_fit)
+    results.at_least("two threads", measure, speedup, target=round(0.95 * best_possible, 2))
+    serial_percent = 100 * share_outside_stages(shared_fit)
     results.at_most("two threads", "% of the time in Python alone", serial_percent, target=5)
-
-
-def _serial_share(fit: Callable[[], object]) -> float:
-    """Return the share of a fit's time that passes outside the stages that threads share."""
-    run_on_threads = Threads.run
-    parallel_seconds = 0.0
-
-    def timed_run(*arguments: object) -> None:
-        nonlocal parallel_seconds
-        seconds, _ = time_once(partial(run_on_threads, *arguments))
-        parallel_seconds += seconds
-
-    with patch.object(Threads, "run", timed_run):
-        total_seconds, _ = time_once(lambda: [fit() for _ in range(5)])
-    return 1 - parallel_seconds / total_seconds
 
 
 def _require_same_tree(one: OurTree, other: OurTree, case: str) -> None:

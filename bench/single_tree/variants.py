@@ -7,6 +7,7 @@ import numpy as np
 from bench.datasets import REGRESSION, Dataset, synthetic_dataset
 from bench.synthetic import with_missing
 
+NOISE = "pure noise"
 TENFOLD = "10 times the rows"
 TINY_ROWS = 1000
 
@@ -20,7 +21,7 @@ def variants(n_rows: int) -> dict[str, Callable[[], Dataset]]:
         "100 classes": lambda: synthetic_dataset(n_rows, n_classes=100),
         "regression": lambda: synthetic_dataset(n_rows, n_classes=REGRESSION),
         "float64": lambda: synthetic_dataset(n_rows, transform=_as_float64),
-        "pure noise": lambda: synthetic_dataset(n_rows, transform=_replaced_by_noise),
+        NOISE: lambda: synthetic_dataset(n_rows, transform=_replaced_by_noise),
         "heavy ties": lambda: synthetic_dataset(n_rows, transform=_with_few_values),
         "20% missing": lambda: synthetic_dataset(n_rows, transform=_with_missing),
         f"{TINY_ROWS:,} rows": lambda: synthetic_dataset(TINY_ROWS),

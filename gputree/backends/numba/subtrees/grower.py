@@ -28,7 +28,7 @@ _VALUES_PER_CALL = 1 << 25
 #: where an entry counts as at least this many.
 _LEAST_ENTRY_VALUES = 32
 #: With subtrees this much smaller than a thread's share, threads finish at about the same time.
-_SUBTREES_PER_THREAD = 8
+_SUBTREES_PER_THREAD = 3
 #: Below this many values in all, a second thread costs more than it saves.
 _LEAST_SHARED_VALUES = 1 << 17
 #: A walk holds a histogram for each right child that waits, and trees are seldom deeper than this.
