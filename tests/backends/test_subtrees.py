@@ -64,7 +64,7 @@ def test_cuda_grows_subtrees_in_several_turns(monkeypatch):
     X, y = awkward_table(0, 300)
     emulated.launched.clear()
     assert trees_of(MODELS[3], "cuda", X, y) == trees_of(MODELS[3], "numpy", X, y)
-    assert emulated.launched["lay_out"] != 1
+    assert emulated.launched["lay_out"] > 1
 
 
 @pytest.mark.slow
