@@ -10,6 +10,7 @@ from gputree.estimators.pickles.standalone import _unpickle as _unpickle
 from gputree.estimators.rank_splits import rank_splits
 from gputree.estimators.tree.c45 import C45Classifier
 from gputree.estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.estimators.tree.extra_tree import ExtraTreeClassifier, ExtraTreeRegressor
 from gputree.estimators.tree.id3 import ID3Classifier
 from gputree.files.read_table import read_table
 from gputree.version import __version__ as __version__
@@ -18,6 +19,8 @@ __all__ = [
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "ID3Classifier",

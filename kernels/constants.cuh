@@ -15,4 +15,7 @@ constexpr double LEAST_IMPURITY = 0x1p-45;
 constexpr double LEAST_SLACK = 0x1p1;
 constexpr double SLACK_TIMES_IMPURITY = 0x1p-4;
 
+constexpr int BALANCE_BITS = 48;
+
 constexpr u64 DRAW_STEP = 0xD1B54A32D192ED03;
+constexpr int MAX_ORDERED_COLUMNS = 4096;

@@ -91,11 +91,32 @@ __device__ inline bool requantise(const Summary& summary, Node& node) {
   return too_coarse;
 }
 
+// What a node would predict. Of classes that is the last one's share, as is monotonic.
+__device__ inline double last_value(const Node& node, const Summary& summary) {
+#if REGRESSION
+  return criterion::leaf_value(node, summary.line, summary.lowest, summary.highest);
+#else
+  return double(summary.line.sums[summary.line.n_classes - 1]) / double(summary.line.weight());
+#endif
+}
+
+__device__ inline double within_range(const Node& node, double value) {
+  return min(max(value, node.lowest_value), node.highest_value);
+}
+
+// Narrows the range that two children have from their parent, as gputree/grow/monotonic.py does.
+__device__ inline void part_range(Node* children, const Summary (&summaries)[2], int direction) {
+  const double left = within_range(children[0], last_value(children[0], summaries[0]));
+  const double right = within_range(children[1], last_value(children[1], summaries[1]));
+  children[direction < 0].highest_value = left / 2 + right / 2;
+  children[direction > 0].lowest_value = left / 2 + right / 2;
+}
+
 // Fills in the rest of a summed node, and what a tree reports of it.
 __device__ inline void describe(
     const Root& root, const Summary& summary, Node& node, Grown& record, double* values) {
   const double weight = double(node.weight);
-  const Impurity impurity = criterion::impurity(summary.line, summary.is_pure(node.weight));
+  const Impurity impurity = criterion::impurity(node, summary.line, summary.is_pure(node.weight));
   const double scaled_weight = weight * LOSS_UNIT * criterion::gain_scale(weight);
   const double measurable_impurity = max(impurity.mean, LEAST_IMPURITY);
   node.loss = impurity.loss;
@@ -106,16 +127,21 @@ __device__ inline void describe(
   node.min_weight = i64(min(max(ceil(limit * WEIGHT_TOLERANCE), 1.0), UNREACHABLE_LIMIT));
 
   const double entry_weight = weight / node.weight_scale;
-  const double to_root_scale = root.target_scale / node.target_scale;
-  node.tree_loss = entry_weight / root.weight * impurity.mean * to_root_scale * to_root_scale;
+  const double loss_scale = criterion::loss_scale(node);
+  const double tree_loss = entry_weight / root.weight * impurity.mean;
+  node.tree_loss =
+      tree_loss * (root.target_scale / node.target_scale) * (root.loss_scale / loss_scale);
 
   record.weight = entry_weight * root.unit;
-  record.impurity = impurity.mean / node.target_scale / node.target_scale;
-#if REGRESSION
-  values[0] = criterion::leaf_value(node, summary.line, summary.lowest, summary.highest);
-#else
-  for (int k = 0; k < summary.line.n_classes; ++k) values[k] = double(summary.line.sums[k]) / weight;
-#endif
+  record.impurity = impurity.mean / node.target_scale / loss_scale;
+  const int last = count_terms(summary.line.n_classes) - 1;
+  for (int k = 0; k < last; ++k) values[k] = double(summary.line.sums[k]) / weight;
+  values[last] = last_value(node, summary);
+  const double clipped = MONOTONIC ? within_range(node, values[last]) : values[last];
+  if (clipped != values[last]) {
+    values[0] = 1 - clipped;
+    values[last] = clipped;
+  }
 }
 
 // A thread takes one pair. A node that has had to be requantised is carried to the next round, to
@@ -129,6 +155,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) describe_nodes(
     i64 min_size,
     i64 max_depth,
     i64 small_node,
+    const i64* __restrict__ directions,
     Round* round,
     Node* __restrict__ pairs,
     Grown* __restrict__ grown,
@@ -175,6 +202,13 @@ extern "C" __global__ void __launch_bounds__(128, 1) describe_nodes(
     stack(index, small_nodes, small_totals, add_global(&round->n_small, 1));
     return false;
   };
+
+  if (MONOTONIC && pairs[2 * pair + 1].size > 0) {  // They are new, with their parent's quantisation.
+    const int direction = direction_of(directions, grown[pairs[2 * pair].parent].column);
+    const Summary left(summaries, 2 * pair, n_classes);
+    const Summary right(summaries, 2 * pair + 1, n_classes);
+    if (direction != 0) part_range(pairs + 2 * pair, {left, right}, direction);
+  }
 
   const i64 smaller = 2 * pair + (pairs[2 * pair + 1].size < pairs[2 * pair].size);
   const i64 larger = smaller ^ 1;

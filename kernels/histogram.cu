@@ -74,7 +74,7 @@ extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
   const Node& node = nodes[piece.node];
   Sum* pool_sums = pool + (node.slot * n_cols + first_column) * n_stats * n_codes;
 
-  // Calls `add(offset, addend)` for each entry and column, with the offset of its first statistic.
+  // Calls `add(offset, quantised)` for each entry and column, with its first statistic's offset.
   const auto for_each_value = [&](auto add) {
     const int first_position = first_column % CODES_PER_LOAD;
     const int load_column = first_column - first_position;
@@ -82,20 +82,20 @@ extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
     for (i64 entry = piece.start + threadIdx.x; entry < stop; entry += blockDim.x) {
       const u8* row_codes = codes + rows[entry] * code_stride;
       const uint4 loaded = *reinterpret_cast<const uint4*>(row_codes + load_column);
-      const Addend addend = entry_addend(node, targets, weights, entry);
+      const Entry quantised(node, targets, weights, entry);
       // Lanes start at different columns, or a column of few values would make their atomics queue.
       const int first_turn = lane_id() % width;
 #pragma unroll 1  // Unrolling would double the registers, and halve the blocks that run at once.
       for (int turn = first_turn; turn < first_turn + width; ++turn) {
         const int j = wrapped(turn, width);
-        add(i64(j) * n_stats * n_codes + code_at(loaded, first_position + j), addend);
+        add(i64(j) * n_stats * n_codes + code_at(loaded, first_position + j), quantised);
       }
     }
   };
 
   if (!use_shared) {
-    for_each_value([&](i64 offset, const Addend& addend) {
-      add_entry<GLOBAL>(pool_sums + offset, n_codes, n_stats, addend);
+    for_each_value([&](i64 offset, const Entry& quantised) {
+      add_entry<GLOBAL>(pool_sums + offset, n_codes, n_stats, quantised);
     });
     return;
   }
@@ -104,8 +104,8 @@ extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
   const int n_sums = width * n_stats * n_codes;
   for (int index = threadIdx.x; index < n_sums; index += blockDim.x) block_sums[index] = 0;
   __syncthreads();
-  for_each_value([&](i64 offset, const Addend& addend) {
-    add_entry<SHARED>(block_sums + offset, n_codes, n_stats, addend);
+  for_each_value([&](i64 offset, const Entry& quantised) {
+    add_entry<SHARED>(block_sums + offset, n_codes, n_stats, quantised);
   });
   __syncthreads();
   for (int index = threadIdx.x; index < n_sums; index += blockDim.x) {
@@ -151,7 +151,7 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_listed_columns(
   const i64 stop = piece.start + piece.size;
   for (i64 entry = piece.start + threadIdx.x; entry < stop; entry += blockDim.x) {
     const u8* row_codes = codes + rows[entry] * code_stride;
-    const Addend addend = entry_addend(node, targets, weights, entry);
+    const Entry quantised(node, targets, weights, entry);
     const int first_turn = lane_id() % width;
 #pragma unroll 1  // Unrolling would double the registers, and halve the blocks that run at once.
     for (int turn = first_turn; turn < first_turn + width; ++turn) {
@@ -160,9 +160,9 @@ extern "C" __global__ void __launch_bounds__(512, 2) sum_listed_columns(
       if (column == NO_COLUMN) continue;
       const int code = row_codes[column];
       if (use_shared) {
-        add_entry<SHARED>(block_sums + j * sums_per_column + code, n_codes, n_stats, addend);
+        add_entry<SHARED>(block_sums + j * sums_per_column + code, n_codes, n_stats, quantised);
       } else {
-        add_entry<GLOBAL>(slot_sums + column * sums_per_column + code, n_codes, n_stats, addend);
+        add_entry<GLOBAL>(slot_sums + column * sums_per_column + code, n_codes, n_stats, quantised);
       }
     }
   }

@@ -39,15 +39,56 @@ __device__ inline i64 find(const i64* keys, i64 start, i64 size, i64 wanted, int
   return start;
 }
 
+// How many of `keys` [size], which are sorted, lie below `wanted`, and how many up to it.
+template <class T> __device__ inline i64 count_below(const T* keys, i64 size, T wanted) {
+  i64 count = 0;
+  while (size > 0) {
+    const i64 half = size / 2;
+    if (keys[count + half] < wanted) {
+      count += half + 1;
+      size -= half + 1;
+    } else {
+      size = half;
+    }
+  }
+  return count;
+}
+
+__device__ inline i64 count_up_to(const i64* keys, i64 size, i64 wanted) {
+  return wanted == MAX_KEY ? size : count_below(keys, size, wanted + 1);
+}
+
+// As `binned_keys`, of a key that is not missing. `n_edges` is 0 unless the edges are to count.
+__device__ inline i64 binned_key(const i64* edges, int n_edges, i64 column, i64 key) {
+  if (n_edges == 0) return key;
+  return min(edges[find(edges, column * n_edges + 1, n_edges - 1, key)], MISSING_KEY - 1);
+}
+
 // A table of raw values. Strides are in bytes.
 struct Table {
   const u8* values;
-  i64 row_stride;
-  i64 column_stride;
-  const i64* kinds;  // [n_cols]
+  i64 row_stride;             // 0 if the table is sparse.
+  i64 column_stride;          // Then from one stored value to the next.
+  const i64* kinds;           // [n_cols]
+  const i64* row_starts;      // Of a sparse table, as in `SparseArrays`.
+  const int* stored_columns;
 
   __device__ i64 key(i64 row, i64 column) const {
-    const u8* value = values + row * row_stride + column * column_stride;
+    i64 offset = row * row_stride + column * column_stride;
+    if (row_stride == 0) {
+      const i64 start = row_starts[row];
+      const i64 size = row_starts[row + 1] - start;
+      const i64 place = count_below(stored_columns + start, size, int(column));
+      if (place == size || stored_columns[start + place] != column) return zero_key(column);
+      offset = (start + place) * column_stride;
+    }
+    return key_at(offset, column);
+  }
+
+  __device__ i64 zero_key(i64 column) const { return kinds[column] == U64 ? MIN_KEY : 0; }
+
+  __device__ i64 key_at(i64 offset, i64 column) const {
+    const u8* value = values + offset;
     const i64 kind = kinds[column];
     if (kind == F32) {
       const int bits = *reinterpret_cast<const int*>(value);
@@ -70,6 +111,8 @@ struct Table {
 };
 
 // The parameters by which a kernel takes a table, and the Table that they make.
-#define TABLE_PARAMETERS \
-  const u8 *__restrict__ values, i64 row_stride, i64 column_stride, const i64 *__restrict__ kinds
-#define TABLE_FROM_PARAMETERS Table{values, row_stride, column_stride, kinds}
+#define TABLE_PARAMETERS                                                                         \
+  const u8 *__restrict__ values, i64 row_stride, i64 column_stride, const i64 *__restrict__ kinds, \
+      const i64 *__restrict__ row_starts, const int *__restrict__ stored_columns
+#define TABLE_FROM_PARAMETERS \
+  Table{values, row_stride, column_stride, kinds, row_starts, stored_columns}

@@ -54,7 +54,13 @@ extern "C" __global__ void __launch_bounds__(256, 1) partition(
   for (int i = 0; i < ENTRIES_PER_THREAD; ++i) {
     const i64 place = i * blockDim.x + threadIdx.x;
     row[i] = place < piece.size ? rows[piece.start + place] : NO_ROW;
-    code[i] = row[i] == NO_ROW ? NO_CODE : codes[row[i] * code_stride + split.column];
+    if (row[i] == NO_ROW) {
+      code[i] = NO_CODE;
+    } else if (code_stride > 0) {
+      code[i] = codes[row[i] * code_stride + split.column];
+    } else {  // Without codes, all known values count as one bin.
+      code[i] = table.is_missing(table.key(row[i], split.column), split.column) ? MISSING_CODE : 1;
+    }
   }
 
   // Choose each entry's side. Only the codes from `first_code` to `last_code` need its key.
@@ -124,7 +130,10 @@ extern "C" __global__ void __launch_bounds__(256, 1) partition(
       const i64 destination = goes_left ? next_left + lanes_below(left_lanes[i])
                                         : next_right + lanes_below(right_lanes[i]);
       rows[destination] = row[i];
-      targets[destination] = targets[source];
+#pragma unroll 1
+      for (int output = 0; output < N_OUTPUTS; ++output) {
+        targets[destination * N_OUTPUTS + output] = targets[source * N_OUTPUTS + output];
+      }
       if (WEIGHTED) weights[destination] = weights[source];
     }
     next_left += __popc(left_lanes[i]);

@@ -50,10 +50,16 @@ extern "C" __global__ void __launch_bounds__(128, 1) draw_columns(
   if (index >= n_nodes) return;
   const u64 path = nodes[index].path;
   bool* node_allowed = allowed + index * n_cols;
-  first_draw(path, max_columns, n_cols, node_allowed);
-
   const i64 n_drawn = grown[nodes[index].number].n_drawn;
-  if (n_drawn > 0) {
+  const bool draws_afresh = n_drawn > 0 && n_cols > MAX_ORDERED_COLUMNS;
+  if (draws_afresh) {
+    const int count = 2 * n_drawn < n_cols ? int(n_drawn) : n_cols;
+    first_draw(mix(path + u64(n_drawn)), count, n_cols, node_allowed);
+  } else {
+    first_draw(path, max_columns, n_cols, node_allowed);
+  }
+
+  if (n_drawn > 0 && !draws_afresh) {
     const i64 n_after = min(2 * n_drawn, i64(n_cols));
     const u64 from = priority_limit(path, n_drawn - max_columns, n_cols, node_allowed);
     const u64 to = priority_limit(path, n_after - max_columns, n_cols, node_allowed);

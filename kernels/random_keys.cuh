@@ -65,3 +65,16 @@ __device__ inline i64 draw_key(u64 random_bits, i64 low, i64 high, i64 kind) {
   }
   return max(min(key, high - 1), low);
 }
+
+struct DrawnCut {
+  i64 key;
+  int missing_left;
+};
+
+// The cut of a column whose known keys run from `low` to `high`.
+__device__ inline DrawnCut draw_cut(
+    u64 path, i64 column, i64 kind, i64 low, i64 high, bool has_missing) {
+  if (low >= high) return {low, 0};  // No cut lies between known values.
+  const u64 random_bits = mix(path ^ mix(~u64(column)));
+  return {draw_key(random_bits, low, high, kind), has_missing && (random_bits & 1) != 0};
+}

@@ -16,8 +16,16 @@ constexpr int MAX_BINS = 255;
 // records/nodes.py
 
 constexpr i64 NO_SLOT = -1;
+constexpr i64 NO_COLUMN = -1;
 constexpr double WEIGHT_UNIT = 0x1p-57;
 constexpr double LEAST_WEIGHT = 0x1p-800;
+
+struct Output {
+  double target_centre;
+  double target_scale;
+  double loss;
+  double gain_factor;
+};
 
 struct Node {
   i64 start;
@@ -26,17 +34,23 @@ struct Node {
   double weight_scale;
   double target_centre;
   double target_scale;
+  i64 outputs_address;
   i64 weight;
   i64 min_weight;
   double loss;
   double score_factor;
   double slack;
+  double lowest_value;
+  double highest_value;
   double tree_loss;
   i64 number;
   i64 parent;
   i64 depth;
   i64 tree;
   u64 path;
+#if N_OUTPUTS > 1
+  Output outputs[N_OUTPUTS];
+#endif
 };
 
 struct Piece {
@@ -44,10 +58,6 @@ struct Piece {
   i64 start;
   i64 size;
 };
-
-// work_lists.py
-
-constexpr i64 NO_COLUMN = -1;
 
 // records/cuts.py
 
@@ -116,6 +126,7 @@ struct Branch {
 struct Root {
   double weight;
   double target_scale;
+  double loss_scale;
   double tree_loss;
   double unit;
   double min_weight;
@@ -163,6 +174,22 @@ struct BranchSums {
   i64 loss;
   i64 weight_log_weight;
   i64 n_large_enough;
+};
+
+// records/medians.py
+
+struct MedianScan {
+  i64 node;
+  i64 column;
+  i64 missing_left;
+  i64 first_level;
+  i64 n_levels;
+};
+
+struct MedianCut {
+  i64 score;
+  i64 key;
+  i64 n_missing;
 };
 
 // records/routes.py

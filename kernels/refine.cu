@@ -172,6 +172,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) search_candidates(
     int n_codes,
     int n_classes,
     i64 min_rows,
+    const i64* __restrict__ directions,  // [n_cols]
     i64 window_start,
     i64 window_stop,
     int use_shared,
@@ -221,8 +222,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) search_candidates(
         __syncthreads();
         for (i64 index = first + line; index < first + size; index += n_lines) {
           if (keys[index] > division.highest) continue;
-          const Addend addend = entry_addend(node, targets, weights, places[index]);
-          add_entry<SHARED>(sums + division.line_of(keys[index]), n_lines, n_stats, addend);
+          const Entry quantised(node, targets, weights, places[index]);
+          add_entry<SHARED>(sums + division.line_of(keys[index]), n_lines, n_stats, quantised);
         }
         __syncthreads();
         for (int stat = 0; stat < n_stats; ++stat) {
@@ -236,7 +237,9 @@ extern "C" __global__ void __launch_bounds__(256, 1) search_candidates(
         const i64 n_inside = line < FIRST_SUB_BIN ? 0 : rows - sub_bins.rows(line - 1);
         const bool is_inner_cut = n_inside > 0 && rows < rows_at_edge;
         for (int missing_left = 0; is_inner_cut && missing_left < n_sides; ++missing_left) {
-          const i64 score = score_edge(node, node_totals, sub_bins, line, missing_left, min_rows);
+          const int direction = direction_of(directions, pair % n_cols);
+          const i64 score =
+              score_edge(node, node_totals, sub_bins, line, missing_left, min_rows, direction);
           if (score != NO_CUT) {
             best.keep_better({score, division.highest_of(line), 0, code, missing_left});
           }

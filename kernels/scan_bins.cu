@@ -29,6 +29,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) score_edges(
     int n_codes,
     int n_classes,
     i64 min_rows,
+    const i64* __restrict__ directions,
     i64* __restrict__ column_bests) {  // Written.
   const i64 pair = warp_in_grid();
   const i64 node_index = pair / n_cols;
@@ -38,12 +39,14 @@ extern "C" __global__ void __launch_bounds__(128, 1) score_edges(
   const i64* node_totals = totals + node_index * count_stats(n_classes);
   const Histogram histogram = histogram_at(pool, node.slot, column, n_cols, n_codes, n_classes);
 
+  const int direction = direction_of(directions, column);
   i64 best = NO_CUT;
   const int n_sides = count_sides(histogram, allowed[pair]);
   for (int missing_left = 0; missing_left < n_sides; ++missing_left) {
     for (int code = 1 + lane_id(); code < n_codes; code += WARP_SIZE) {
       if (histogram.rows(code) == histogram.rows(code - 1)) continue;
-      const i64 score = score_edge(node, node_totals, histogram, code, missing_left, min_rows);
+      const i64 score =
+          score_edge(node, node_totals, histogram, code, missing_left, min_rows, direction);
       if (score != NO_CUT) best = max(best, pack_cut(score, code, missing_left));
     }
   }

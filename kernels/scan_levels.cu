@@ -52,13 +52,13 @@ extern "C" __global__ void list_shares(
   }
 }
 
-// The running sums of a scan are the rows, the weight, and then each term.
+// The running sums of a scan are the rows, the weight, and then each output's statistics.
 constexpr int RUNNING_ROWS = 0;
 constexpr int RUNNING_WEIGHT = 1;
 constexpr int RUNNING_TERMS = 2;
 
 __device__ inline int count_running(int n_classes) {
-  return RUNNING_TERMS + count_terms(n_classes);
+  return RUNNING_TERMS + N_OUTPUTS * block_size(n_classes);
 }
 
 // What a line adds to one of the running sums.
@@ -157,11 +157,8 @@ extern "C" __global__ void __launch_bounds__(512, 1) scan_level_cuts(
     const i64 left_rows = block_running_sum(RUNNING_ROWS);
     const i64 left_weight = COUNTS_ONLY ? left_rows : block_running_sum(RUNNING_WEIGHT);
     Scorer scorer(node, left_rows, left_weight);
-    for (int k = 0; k < count_terms(n_classes); ++k) {
-      const bool is_absent_class = !REGRESSION && node_totals[k] == 0;
-      if (is_absent_class) continue;
-      scorer.add_term(block_running_sum(RUNNING_TERMS + k), node_totals[k]);
-    }
+    const auto left = [&](int stat) { return block_running_sum(RUNNING_TERMS + stat); };
+    scorer.add_terms(node, node_totals, n_classes, left);
 
     const i64 score = has_line ? scorer.score(node, min_rows) : NO_CUT;
     if (score != NO_CUT) ++best.n_admissible;
@@ -205,11 +202,11 @@ extern "C" __global__ void __launch_bounds__(512, 1) scan_level_subsets(
       left_weight += line.weight();
     }
     Scorer scorer(node, left_rows, left_weight);
-    for (int k = 0; k < count_terms(n_classes); ++k) {
+    scorer.add_terms(node, node_totals, n_classes, [&](int stat) {
       i64 left_sum = 0;
-      for (u32 bits = mask; bits != 0; bits &= bits - 1) left_sum += lowest_line(bits).sums[k];
-      scorer.add_term(left_sum, node_totals[k]);
-    }
+      for (u32 bits = mask; bits != 0; bits &= bits - 1) left_sum += lowest_line(bits).sums[stat];
+      return left_sum;
+    });
 
     const i64 score = scorer.score(node, min_rows);
     if (score != NO_CUT) ++best.n_admissible;

@@ -85,13 +85,11 @@ extern "C" __global__ void draw_cuts(
   Trial& trial = trials[pair];
   const i64 lowest = i64(trial.flipped_lowest) ^ MAX_KEY;
   const i64 highest = i64(trial.flipped_highest) ^ MIN_KEY;
-  if (lowest >= highest) {  // No cut lies between known values.
-    trial.key = lowest;
-    return;
-  }
-  const u64 random_bits = mix(nodes[pair / n_listed].path ^ mix(~u64(column)));
-  trial.key = draw_key(random_bits, lowest, highest, kinds[column]);
-  trial.missing_left = trial.warps_with_missing > 0 && (random_bits & 1) != 0;
+  const u64 path = nodes[pair / n_listed].path;
+  const bool has_missing = trial.warps_with_missing > 0;
+  const DrawnCut cut = draw_cut(path, column, kinds[column], lowest, highest, has_missing);
+  trial.key = cut.key;
+  trial.missing_left = cut.missing_left;
 }
 
 // A block takes one piece of a node. A thread takes one entry at a time, and the columns in turn.
@@ -124,7 +122,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) sum_left_sides(
 
   const i64 stop = piece.start + piece.size;
   for (i64 entry = piece.start + threadIdx.x; entry < stop; entry += blockDim.x) {
-    const Addend addend = entry_addend(node, targets, weights, entry);
+    const Entry quantised(node, targets, weights, entry);
     // Lanes start at different columns, or all their atomics would queue on the same sums.
     const int first_turn = lane_id() % n_listed;
 #pragma unroll 1
@@ -137,9 +135,9 @@ extern "C" __global__ void __launch_bounds__(256, 1) sum_left_sides(
       const bool goes_left = table.is_missing(key, column) ? trial.missing_left : key <= trial.key;
       if (!goes_left) continue;
       if (use_shared) {
-        add_entry<SHARED>(block_sums + j * n_stats, 1, n_stats, addend);
+        add_entry<SHARED>(block_sums + j * n_stats, 1, n_stats, quantised);
       } else {
-        add_entry<GLOBAL>(node_sums + i64(j) * n_stats, 1, n_stats, addend);
+        add_entry<GLOBAL>(node_sums + i64(j) * n_stats, 1, n_stats, quantised);
       }
     }
   }
@@ -160,6 +158,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) pick_random_cuts(
     int n_classes,
     i64 n_nodes,
     i64 min_rows,
+    const i64* __restrict__ directions,  // [n_cols]
     const Trial* __restrict__ trials,
     const i64* __restrict__ left_sums,
     Cut* __restrict__ cuts) {        // [n_nodes], written
@@ -174,8 +173,9 @@ extern "C" __global__ void __launch_bounds__(128, 1) pick_random_cuts(
     const Line left = line_at(left_sums, pair, n_classes);
     Scorer scorer(node, left.rows(), left.weight());
     if (!scorer.is_admissible(node, min_rows)) continue;
-    for (int k = 0; k < count_terms(n_classes); ++k) scorer.add_term(left.sums[k], node_totals[k]);
-    const i64 score = scorer.score(node, min_rows);
+    scorer.add_terms(node, node_totals, n_classes, [&](int stat) { return left.sums[stat]; });
+    const i64 score = scorer.score(node, min_rows, direction_of(directions, columns[pair]));
+    if (score == NO_CUT) continue;
     const Trial& trial = trials[pair];
     best.keep_better({score, trial.key, int(columns[pair]), 0, int(trial.missing_left)});
   }

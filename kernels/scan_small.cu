@@ -12,7 +12,10 @@ constexpr int TILE_KEYS = 1024;
 constexpr int MAX_TILE_COLUMNS = TILE_KEYS / 2;
 
 // A node's entries, in the order of their classes. Plain counts need no amounts or weights.
+// Several outputs' would not fit, so those are read from the buffer, whose order is then kept.
 struct SmallNode {
+  const Target* buffer_targets;
+  const double* buffer_weights;
   int terms[MAX_SIZE];
   int rows[MAX_SIZE];
   i64 amounts[COUNTS_ONLY ? 1 : MAX_SIZE];
@@ -29,7 +32,7 @@ struct SmallNode {
 
 // The place of a node's entry `i` when all are in the order of their classes.
 __device__ inline int place_by_class(const Target* node_targets, int size, int i) {
-  if (REGRESSION) return i;
+  if (REGRESSION || N_OUTPUTS > 1) return i;
   const Target target = node_targets[i];
   int place = 0;
   for (int j = 0; j < size; ++j) {
@@ -42,7 +45,7 @@ __device__ inline int place_by_class(const Target* node_targets, int size, int i
 // The score of the cut at `cut_key`, in a column that has `keys` [node.size].
 __device__ inline i64 score_cut(
     const Node& node, const i64* totals, const SmallNode& small, const i64* keys, i64 cut_key,
-    bool missing_left, i64 min_rows) {
+    bool missing_left, int n_classes, i64 min_rows, int direction) {
   const int size = int(node.size);
   const auto goes_left = [&](int place) {
     return keys[place] <= cut_key || (missing_left && keys[place] == MISSING_KEY);
@@ -58,6 +61,20 @@ __device__ inline i64 score_cut(
   Scorer scorer(node, left_rows, COUNTS_ONLY ? left_rows : left_weight);
   if (!scorer.is_admissible(node, min_rows)) return NO_CUT;
 
+  if (N_OUTPUTS > 1) {
+    scorer.add_terms(node, totals, n_classes, [&](int stat) {
+      i64 left_sum = 0;
+      for (int place = 0; place < size; ++place) {
+        if (!goes_left(place)) continue;
+        const Entry entry(node, small.buffer_targets, small.buffer_weights, node.start + place);
+        const Addend addend = entry.quantise(stat / block_size(n_classes));
+        if (addend.term == stat % block_size(n_classes)) left_sum += addend.amount;
+      }
+      return left_sum;
+    });
+    return scorer.score(node, min_rows);
+  }
+
   int place = 0;
   while (place < size) {
     const int term = small.terms[place];
@@ -67,7 +84,8 @@ __device__ inline i64 score_cut(
     }
     scorer.add_term(left_sum, totals[term]);
   }
-  return scorer.score(node, min_rows);
+  scorer.end_output(node, 0);
+  return scorer.score(node, min_rows, direction);
 }
 
 // A block takes one node, whose entries it puts in shared memory. A thread takes the cut at one
@@ -91,6 +109,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) scan_small(
     int n_codes,
     int n_classes,
     i64 min_rows,
+    const i64* __restrict__ directions,  // [n_cols]
     int exact,
     Cut* __restrict__ cuts) {          // [n_blocks], written
   __shared__ SmallNode small;
@@ -102,8 +121,12 @@ extern "C" __global__ void __launch_bounds__(128, 1) scan_small(
   const i64* node_totals = totals + i64(blockIdx.x) * count_stats(n_classes);
   const bool* node_allowed = allowed + i64(blockIdx.x) * n_cols;
 
+  if (threadIdx.x == 0) {
+    small.buffer_targets = targets;
+    small.buffer_weights = weights;
+  }
   for (int i = threadIdx.x; i < size; i += blockDim.x) {
-    const Addend addend = entry_addend(node, targets, weights, node.start + i);
+    const Addend addend = Entry(node, targets, weights, node.start + i).first;
     const int place = place_by_class(targets + node.start, size, i);
     small.terms[place] = addend.term;
     small.rows[place] = rows[node.start + i];
@@ -145,8 +168,9 @@ extern "C" __global__ void __launch_bounds__(128, 1) scan_small(
       const i64* column_keys = keys + j * size;
       const int n_sides = has_missing[j] ? 2 : 1;
       for (int missing_left = 0; missing_left < n_sides; ++missing_left) {
-        const i64 score =
-            score_cut(node, node_totals, small, column_keys, key, missing_left, min_rows);
+        const i64 score = score_cut(
+            node, node_totals, small, column_keys, key, missing_left, n_classes, min_rows,
+            direction_of(directions, column));
         if (score != NO_CUT) best.keep_better({score, key, column, 0, missing_left});
       }
     }

@@ -74,6 +74,13 @@ struct Bin {
         weight_before(histogram.weight(code - 1, missing_left)),
         weight_after(histogram.weight(code, missing_left)) {}
 
+  // The same bin, with statistics that count from an output's first.
+  __device__ Bin of_output(int output) const {
+    Bin own = *this;
+    own.histogram.sums += i64(output) * block_size(n_classes()) * histogram.n_codes;
+    return own;
+  }
+
   __device__ int n_classes() const { return histogram.n_classes; }
   __device__ i64 before(int stat) const { return histogram.left(stat, code - 1, missing_left); }
   __device__ i64 after(int stat) const { return histogram.left(stat, code, missing_left); }

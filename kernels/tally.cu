@@ -58,11 +58,11 @@ extern "C" __global__ void __launch_bounds__(256, 1) tally_levels(
     } else if (request.method == BY_SIDE) {
       line = key <= request.threshold ? 0 : 1;
     }
-    const Addend addend = entry_addend(node, targets, weights, entry);
+    const Entry quantised(node, targets, weights, entry);
     if (use_shared) {
-      add_entry<SHARED>(block_sums + line * n_stats, 1, n_stats, addend);
+      add_entry<SHARED>(block_sums + line * n_stats, 1, n_stats, quantised);
     } else {
-      add_entry<GLOBAL>(request_sums + line * n_stats, 1, n_stats, addend);
+      add_entry<GLOBAL>(request_sums + line * n_stats, 1, n_stats, quantised);
     }
   }
   __syncthreads();
@@ -121,20 +121,25 @@ extern "C" __global__ void list_keys(
 }
 
 // Adds the entries of a whole warp to one line, with one atomic for each statistic that they have.
-__device__ inline void warp_add_entries(i64* sums, int n_stats, const Addend& addend) {
+__device__ inline void warp_add_entries(i64* sums, int n_stats, const Entry& quantised) {
   const auto add_to_stat = [&](int stat, i64 amount) {
     const i64 warp_amount = warp_sum(amount);
     if (lane_id() == 0) add_global(&sums[stat], warp_amount);
   };
-  u32 waiting_lanes = ALL_LANES;
-  while (waiting_lanes != 0) {
-    const int term = __shfl_sync(ALL_LANES, addend.term, __ffs(waiting_lanes) - 1);
-    add_to_stat(term, addend.term == term ? addend.amount : 0);
-    waiting_lanes &= __ballot_sync(ALL_LANES, addend.term != term);
+#pragma unroll 1
+  for (int output = 0; output < N_OUTPUTS; ++output) {
+    const Addend addend = quantised.addend(output);
+    const int first = first_stat(n_stats, output);
+    u32 waiting_lanes = ALL_LANES;
+    while (waiting_lanes != 0) {
+      const int term = __shfl_sync(ALL_LANES, addend.term, __ffs(waiting_lanes) - 1);
+      add_to_stat(first + term, addend.term == term ? addend.amount : 0);
+      waiting_lanes &= __ballot_sync(ALL_LANES, addend.term != term);
+    }
+    if (REGRESSION) add_to_stat(first + SECOND_STAT, addend.second_amount);
   }
-  if (REGRESSION) add_to_stat(SECOND_STAT, addend.second_amount);
   if (!COUNTS_ONLY) {
-    add_to_stat(weight_stat(n_stats), addend.weight);
+    add_to_stat(weight_stat(n_stats), quantised.first.weight);
     add_to_stat(rows_stat(n_stats), 1);
   }
 }
@@ -174,11 +179,11 @@ extern "C" __global__ void tally_sorted(
     if (starts_run) line_keys[line] = key;
 
     const i64 entry = node.start + order[list_start + rank] - list_start;
-    const Addend addend = entry_addend(node, targets, weights, entry);
+    const Entry quantised(node, targets, weights, entry);
     if (is_one_run) {
-      warp_add_entries(line_sums + line * n_stats, n_stats, addend);
+      warp_add_entries(line_sums + line * n_stats, n_stats, quantised);
     } else {
-      add_entry<GLOBAL>(line_sums + line * n_stats, 1, n_stats, addend);
+      add_entry<GLOBAL>(line_sums + line * n_stats, 1, n_stats, quantised);
     }
   }
 }

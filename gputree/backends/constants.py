@@ -32,7 +32,17 @@ SLACK_TIMES_IMPURITY = 2.0**-4
 MAX_LEVELS_IN_FULL = 10
 #: Where not every subset is tried, levels are ordered by the shares of at most this many classes.
 MAX_ORDERINGS = 8
+#: Several outputs' orderings are not chosen for each node, so twice as many are tried.
+MAX_OUTPUT_ORDERINGS = 16
+
+# Medians, see `records/medians.py`.
+#: Two halves of a node count as equally heavy if they agree to this many bits of its weight, since
+#: weights that were equal may differ by their rounding.
+BALANCE_BITS = 48
 
 # Draws of columns, see `grow/column_sampling.py`.
 #: An odd number whose multiples, added to a path, give it a sequence of unrelated hashes.
 DRAW_STEP = 0xD1B54A32D192ED03
+#: In a wider table, a node whose columns offer no cut draws afresh. Setting the others in order
+#: would take longer than searching those that it draws.
+MAX_ORDERED_COLUMNS = 4096

@@ -26,8 +26,10 @@ _ADDEND_DEFINITION = re.compile(r"\bAddend addend\(")
 
 #: The macro in `keys.cuh` that declares a table's parameters. A launch passes them as `table`.
 TABLE_PARAMETERS = "TABLE_PARAMETERS"
-#: The header that reads the macros REGRESSION and WEIGHTED.
+#: The header that reads the macros REGRESSION, WEIGHTED and N_OUTPUTS,
 _OBJECTIVE_FILE = "objective.cuh"
+#: and the one that reads MONOTONIC.
+_SCORE_FILE = "score.cuh"
 
 #: For every program. A fused multiply-add rounds once where NumPy rounds twice.
 OPTIONS = "--std=c++17", "--fmad=false"
@@ -39,10 +41,18 @@ class Variant(NamedTuple):
     criterion: str
     regression: bool
     weighted: bool
+    n_outputs: int = 1
+    monotonic: bool = False
 
     @classmethod
     def of(cls, objective: Objective) -> "Variant":
-        return cls(objective.criterion.name, objective.n_classes == 0, objective.weighted)
+        return cls(
+            criterion=objective.criterion.name,
+            regression=objective.n_classes == 0,
+            weighted=objective.weighted,
+            n_outputs=objective.n_outputs,
+            monotonic=len(objective.directions) > 0,
+        )
 
 
 class Program(NamedTuple):
@@ -90,8 +100,16 @@ def program(stage: str, variant: Variant | None = None) -> Program:
     code = "".join(f'#line 1 "{name}"\n{_INCLUDE.sub("", text)}\n' for name, text in files.items())
     if variant is None or _OBJECTIVE_FILE not in files:
         return Program(code, OPTIONS)
-    macros = f"-DREGRESSION={int(variant.regression)}", f"-DWEIGHTED={int(variant.weighted)}"
-    return Program(code, OPTIONS + macros)
+    macros = {
+        "REGRESSION": variant.regression,
+        "WEIGHTED": variant.weighted,
+        "N_OUTPUTS": variant.n_outputs,
+    }
+    if _SCORE_FILE in files:
+        macros["MONOTONIC"] = variant.monotonic
+    return Program(
+        code, OPTIONS + tuple(f"-D{name}={int(value)}" for name, value in macros.items())
+    )
 
 
 def _read(name: str) -> str:

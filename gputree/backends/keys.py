@@ -6,7 +6,7 @@ subnormal floats on a GPU.
 
 import numpy as np
 
-from gputree.backends.records.table import MAX_KEY, MIN_KEY, Table
+from gputree.backends.records.table import MAX_KEY, MIN_KEY, Bins, Table
 
 #: A column's kind is its type's place here. `kernels/keys.cuh` has the same order. N64 is an int64
 #: that may be missing: the kind of levels, dates and nullable integers.
@@ -93,3 +93,17 @@ def find(keys: np.ndarray, starts: np.ndarray, sizes: np.ndarray, wanted: np.nda
         low = np.minimum(np.where(lies_above, middle + 1, low), high)
         high = np.where(lies_above, high, middle)
     return low
+
+
+def binned_keys(bins: Bins, kinds: np.ndarray, columns: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return keys as they are compared: unless `bins` are exact, each as its bin's upper edge.
+
+    `kinds` are those of all columns. The last edge is lowered, so that it cannot pass for missing.
+    """
+    if bins.exact:
+        return keys
+    n_codes = bins.edges.shape[1]
+    first_edges = columns * n_codes + 1  # The code before that is the missing one.
+    n_edges = np.full(len(keys), n_codes - 1)
+    edges = bins.edges.take(find(bins.edges.ravel(), first_edges, n_edges, keys))
+    return np.where(is_missing(keys, kinds[columns]), keys, np.minimum(edges, MISSING_KEY - 1))

@@ -2,8 +2,9 @@
 
     Backend --encode--> EncodedTable --load--> Stages
 
-The grower calls `Stages` alone. A table in shards implements that too, by running a back end's
-`ShardStages` on each shard and scoring the summed results with `HostStages`.
+The grower calls `Stages`, and for a table without codes `SortingStages`. A table in shards implements
+the first, by running a back end's `ShardStages` on each shard and scoring the summed results with
+`HostStages`.
 
 Node tables are host arrays. Entries and histograms belong to the back end, and stay on its device.
 """
@@ -22,6 +23,8 @@ from gputree.backends.records import (
     FlatForest,
     GatheredEntries,
     GrowthRules,
+    Medians,
+    MedianScans,
     NodeBatch,
     NodeSums,
     Routes,
@@ -55,6 +58,8 @@ class Tuning(NamedTuple):
     #: Whether each entry has a copy of its row's codes. If not, the buffer has two halves instead.
     entries_carry_codes: bool = False
     entry_scratch_bytes: int = 0  #: that a binary split's search holds for each entry of a root
+    #: A table of up to this many rows, whose nodes draw few of very many columns, gets no codes.
+    max_uncoded_rows: int = 0
     on_host: bool = True  #: if not, a host table is copied to the device
 
 
@@ -109,7 +114,7 @@ class Stages(Protocol):
         """Fill each node's slot with its sums for each column, cumulative over codes.
 
         Unless its parent's slot is NO_SLOT, the node is also subtracted from that, which leaves the
-        sibling's histogram there. If `columns` [n_nodes, k] is given, as by `listed_columns`, only
+        sibling's histogram there. If `columns` [n_nodes, k] is given, as in a `NodeBatch`, only
         those are filled, and no parent has a slot.
         """
 
@@ -128,7 +133,7 @@ class Stages(Protocol):
     def scan_levels(
         self, tally: Tally, batch: NodeBatch, scans: np.ndarray, rule: int
     ) -> np.ndarray:
-        """Return the best LEVEL_CUT of each LEVEL_SCAN. `batch.allowed` is not read.
+        """Return the best LEVEL_CUT of each LEVEL_SCAN. `batch.columns` is not read.
 
         Of equal cuts the first wins, and of equal subsets the lowest mask.
         """
@@ -154,7 +159,27 @@ class Stages(Protocol):
         """
 
 
-class ShardStages(Stages, Protocol):
+class SortingStages(Protocol):
+    """The stages that sort whole columns of a node, and so need all its entries on one device.
+
+    They serve a table that was encoded without bins.
+    """
+
+    def sorted_thresholds(self, batch: NodeBatch, bins: Bins, random_cuts: bool) -> np.ndarray:
+        """As `best_thresholds` or `random_thresholds`, for nodes of any size.
+
+        A sparse table's zeros are not read. Unless `bins` are exact, cuts lie only at their edges,
+        and the table is sparse. A dense table comes only within `Tuning.max_uncoded_rows`.
+        """
+
+    def medians(self, nodes: np.ndarray) -> Medians:
+        """Return each node's medians and losses, with that node's quantisation."""
+
+    def scan_medians(self, nodes: np.ndarray, work: MedianScans) -> np.ndarray:
+        """Return each scan's MEDIAN_CUT."""
+
+
+class ShardStages(Stages, SortingStages, Protocol):
     """Stages on one device, whose partial results can be handed to another process."""
 
     def read_entries(self, start: int, stop: int) -> Targets:

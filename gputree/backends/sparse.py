@@ -1,10 +1,19 @@
-"""A sparse table, which the NumPy back end reads as it does a dense one."""
+"""A sparse table on the host."""
 
 from functools import cached_property
-from typing import Any
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
+
+
+class SparseArrays(NamedTuple):
+    """The stored values, row after row."""
+
+    row_starts: np.ndarray  #: [n_rows + 1] int64
+    columns: np.ndarray  #: [n_stored] int32, rising within a row
+    values: np.ndarray  #: [n_stored]
 
 
 class SparseRows:
@@ -13,12 +22,29 @@ class SparseRows:
     def __init__(self, matrix: csr_array) -> None:
         """The matrix must have sorted indices, none of them repeated."""
         self.matrix = matrix
+        self.mean_row_size = matrix.nnz / max(matrix.shape[0], 1)
+        #: What a row takes in `arrays`, on average.
+        self.row_bytes = 8 + ceil(self.mean_row_size * (4 + matrix.dtype.itemsize))
         self.shape = matrix.shape
         self.dtype = matrix.dtype
         self.size = self.shape[0] * self.shape[1]
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    @cached_property
+    def longest_row(self) -> int:
+        return int(np.diff(self.matrix.indptr).max(initial=0))
+
+    @cached_property
+    def arrays(self) -> SparseArrays:
+        """The matrix in the types that kernels read."""
+        matrix = self.matrix
+        return SparseArrays(
+            row_starts=np.ascontiguousarray(matrix.indptr, np.int64),
+            columns=np.ascontiguousarray(matrix.indices, np.int32),
+            values=np.ascontiguousarray(matrix.data),
+        )
 
     @cached_property
     def _by_column(self) -> csc_array:
@@ -28,9 +54,9 @@ class SparseRows:
         """Return one column, dense."""
         return self._by_column[:, [index]].toarray()[:, 0]
 
-    def __getitem__(self, index: tuple[Any, Any]) -> Any:
-        """Return a range of columns as `SparseRows`, or the values that two arrays name."""
-        if isinstance(index[1], slice):
+    def __getitem__(self, index: Any) -> Any:
+        """Return some rows or a range of columns as `SparseRows`, or what two arrays name."""
+        if not isinstance(index, tuple) or isinstance(index[1], slice):
             return SparseRows(self.matrix[index])
         rows, columns = np.broadcast_arrays(*index)
         if not rows.size:

@@ -5,9 +5,6 @@ import numpy as np
 from gputree.backends.ranges import positions, range_numbers
 from gputree.backends.records import PAIR, PIECE, NodeBatch
 
-#: Pads a node's list of columns.
-NO_COLUMN = -1
-
 
 def cut_pieces(nodes: np.ndarray, limit: int) -> np.ndarray:
     """Cut each node's entries into PIECE records of at most `limit`. An empty node gets none.
@@ -45,19 +42,10 @@ def pair_pieces(nodes: np.ndarray, pairs: np.ndarray, limit: int) -> tuple[np.nd
 
 def allowed_pairs(batch: NodeBatch) -> np.ndarray:
     """Return a PAIR for each allowed column of each node, with the node's range of the buffer."""
-    nodes, columns = np.nonzero(batch.allowed)
+    nodes, columns = batch.pairs()
     pairs = np.empty(len(nodes), PAIR)
     pairs["node"] = nodes
     pairs["column"] = columns
     pairs["start"] = batch.nodes["start"][nodes]
     pairs["size"] = batch.nodes["size"][nodes]
     return pairs
-
-
-def listed_columns(allowed: np.ndarray) -> np.ndarray:
-    """Turn a mask [n_nodes, n_cols] into lists [n_nodes, k], padded with NO_COLUMN."""
-    nodes, columns = np.divmod(np.flatnonzero(allowed), allowed.shape[1])
-    counts = np.bincount(nodes, minlength=len(allowed))
-    listed = np.full((len(allowed), max(counts.max(), 1)), NO_COLUMN)
-    listed[nodes, positions(counts)] = columns
-    return listed

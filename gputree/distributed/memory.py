@@ -70,9 +70,8 @@ def plan_cluster(
     max_rows = 2 * max_entries  # No other subtrees are under way, so one may take a double share.
     if problem.needs_sorting and n_rows > max_rows:
         raise MemoryError(
-            f"These settings need all {n_rows:,} rows on one worker, but one has room for only "
-            f"{max_rows:,}. Give the workers more memory, or use the default criterion, one "
-            "output and no monotonic_cst."
+            f"Absolute error needs all {n_rows:,} rows on one worker, but one has room for only "
+            f"{max_rows:,}. Give the workers more memory, or use another criterion."
         )
     default_memory = min(device.tuning.memory for device in devices)
     capacity = WorkerCapacity(max_entries, min(memory, default_memory), row_bytes)

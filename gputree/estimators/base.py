@@ -159,12 +159,11 @@ class BaseModel(BaseEstimator, ABC):
         source = Source(X)
         self._check_columns(source)
         table = self._fit_result.schema.table(source)
-        name = "numpy" if source.sparse else self.device
         device = devices.choose_to_predict(
-            name, self.n_jobs, table.values.size, n_trees, source.card
+            self.device, self.n_jobs, table.values.size, n_trees, source.card
         )
         with devices.activate(device, fitting=False) as backend:
-            yield backend_to_predict(backend, name), table
+            yield backend_to_predict(backend, self.device), table
 
     def _check_columns(self, source: AnySource) -> None:
         """Refuse other names or another number of columns than in training."""

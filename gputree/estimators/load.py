@@ -10,6 +10,7 @@ from gputree.estimators.ensemble.extra_trees import ExtraTreesClassifier, ExtraT
 from gputree.estimators.ensemble.random_forest import RandomForestClassifier, RandomForestRegressor
 from gputree.estimators.tree.c45 import C45Classifier
 from gputree.estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.estimators.tree.extra_tree import ExtraTreeClassifier, ExtraTreeRegressor
 from gputree.estimators.tree.id3 import ID3Classifier
 from gputree.export.fitted import Fitted
 from gputree.export.saved import document
@@ -20,6 +21,8 @@ _CLASSES: list[type[BaseModel]] = [
     C45Classifier,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     ID3Classifier,

@@ -12,7 +12,7 @@ from gputree.backends.numpy.criteria.entropy import ENTROPY
 from gputree.backends.numpy.criteria.gini import GINI
 from gputree.backends.protocol import Backend
 from gputree.backends.records import NodeBatch
-from gputree.estimators.fit.context import activate_to_fit, warn_if_cuda
+from gputree.estimators.fit.context import activate_to_fit
 from gputree.estimators.fit.targets import learn_targets
 from gputree.estimators.fit.training import dataset_on
 from gputree.estimators.warm_up.choice import backend_to_fit
@@ -74,9 +74,6 @@ def rank_splits(
     ([2.5, 6.0], [1.0, 0.0])
     """
     source = Source(X)
-    if source.sparse:
-        warn_if_cuda(device, "Sparse input", stacklevel=2)
-        device = "numpy"
     with activate_to_fit(device, n_jobs, source, prod(source.shape)) as backend:
         ranks = _rank(backend, device, source, y, sample_weight, categorical_features)
     if source.frame is None:
@@ -101,7 +98,7 @@ def _rank(
     dataset = dataset_on(backend.device, table, weighted)
     settings = Settings(Algorithm(ENTROPY, Missing.NOWHERE), target_schema.n_classes, n_cols)
     problem = Problem.of(dataset, schema.n_levels, settings)
-    backend = backend_to_fit(backend, device, n_rows * n_cols, problem)
+    backend = backend_to_fit(backend, device, n_rows * n_cols, problem, n_rows)
     trainer = Trainer(backend, dataset, problem, None)
 
     best = _measure_root(trainer, ENTROPY, thresholds=None)
@@ -135,6 +132,6 @@ def _measure_root(
     requests = tally_requests(workspace, root, np.zeros(n_cols, np.int64), np.arange(n_cols))
     if thresholds is not None:
         request_sides(workspace, requests, thresholds)
-    batch = NodeBatch(root, totals, allowed=np.ones((1, n_cols), bool))
+    batch = NodeBatch(root, totals, np.arange(n_cols)[None])
     gains = measure_columns(workspace, batch, requests)
     return ColumnGains._make(field[0] for field in gains)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gputree.backends.protocol import SubtreeGrower
 from gputree.backends.ranges import join_records
-from gputree.backends.records import NO_SLOT, NodeBatch, new_cuts
-from gputree.backends.work_lists import listed_columns
-from gputree.grow import subsets
+from gputree.backends.records import NO_SLOT, GrowthRules, NodeBatch, new_cuts
+from gputree.grow import median_search, subsets
 from gputree.grow.candidates import best_of_both
 from gputree.grow.column_sampling import search_sampled_columns, sums_drawn_columns
 from gputree.grow.histogram_slots import HistogramSlots
@@ -25,12 +25,13 @@ class BinarySplitter:
 
     Open nodes wait on two stacks. A *large* node is searched through its histogram, which takes a
     slot in the stages' pool. A *small* node has too few entries to repay one, and the stages sort
-    its entries instead. Both ways find the same cut.
+    its entries instead. Both ways find the same cut. A table without codes has only small nodes.
 
     One depth takes these stages:
 
     - `search` calls `histogram` for the large nodes that lack one. It then calls `best_thresholds`
       for the numeric columns, and `tally` and `scan_levels` for the categories (see `subsets`).
+      Absolute error calls `scan_medians` for both instead (see `median_search`).
     - `split` calls `partition`.
     - `describe` calls `summarise` on the children.
     - `push` calls `histogram` on the smaller of each two siblings. Subtracting that from the
@@ -58,14 +59,16 @@ class BinarySplitter:
         self._sums_drawn_columns = sums_drawn_columns(settings.max_columns, self._n_cols)
 
         has_useful_codes = self._has_numbers or bool(workspace.has_level_codes.any())
-        uses_histograms = has_useful_codes and not settings.random_cuts
+        uses_histograms = has_useful_codes and not settings.random_cuts and not workspace.sorting
         self._small_node = workspace.plan.small_node if uses_histograms else np.inf
         #: The histograms that may be held at once. It is 0 if no node needs one.
-        self.n_slots = self._count_useful_slots(n_roots) if uses_histograms else 0
-        self._slots = HistogramSlots(self.n_slots)
+        self._n_slots = self._count_useful_slots(n_roots) if uses_histograms else 0
+        self._slots = HistogramSlots(self._n_slots)
         self._has_pool = False
         self._large = NodeStack()
         self._small = NodeStack()
+        #: Those of the latest splits' columns, if any column is monotonic.
+        self._split_directions: np.ndarray | None = None
 
     def _count_useful_slots(self, n_roots: int) -> int:
         """Return two slots for each large node that can be open at once, if memory allows."""
@@ -74,8 +77,19 @@ class BinarySplitter:
         most_by_depth = n_roots << min(self._settings.max_depth, _WIDEST_DEPTH)
         return min(plan.n_slots, 2 * min(most_by_size, most_by_depth))
 
+    def subtree_grower(self, rules: GrowthRules) -> SubtreeGrower | None:
+        """Return who can take this splitter's steps by itself, if anyone can."""
+        workspace = self._workspace
+        sorts_by_bins = workspace.sorting is not None and not workspace.bins.exact
+        if sorts_by_bins or workspace.objective.by_medians:
+            return None
+        return self._stages.subtree_grower(rules, self._n_slots)
+
     def describe(self, nodes: np.ndarray) -> NodeSummary:
-        return describe_nodes(self._stages, self._workspace.objective, nodes)
+        workspace = self._workspace
+        return describe_nodes(
+            self._stages, workspace.objective, nodes, workspace.sorting, self._split_directions
+        )
 
     def push(self, nodes: np.ndarray, summary: NodeSummary, is_open: np.ndarray) -> None:
         is_large = is_open & (nodes["size"] > self._small_node)
@@ -131,15 +145,18 @@ class BinarySplitter:
                 self._workspace, nodes.take(indices), candidates.take(indices)
             )
 
+        directions = self._workspace.objective.directions
+        if len(directions):
+            self._split_directions = directions[candidates["column"]]
         random_cuts = self._settings.random_cuts
         return partition_nodes(self._workspace, nodes, candidates, level_sides, random_cuts)
 
     def _pop_large(self) -> tuple[np.ndarray, np.ndarray]:
         """Take as many large nodes off the top of their stack as can have histograms."""
         if not self._has_pool:  # A back end that grows the trees whole never needs it.
-            self._stages.reserve_histograms(self.n_slots)
+            self._stages.reserve_histograms(self._n_slots)
             self._has_pool = True
-        nodes, totals = self._large.pop(min(self._workspace.plan.batch_nodes, self.n_slots))
+        nodes, totals = self._large.pop(min(self._workspace.plan.batch_nodes, self._n_slots))
         slots_needed = np.cumsum(nodes["slot"][::-1] == NO_SLOT)
         n_waiting = np.count_nonzero(slots_needed > self._slots.n_free)
         self._large.push(nodes[:n_waiting], totals[:n_waiting])
@@ -168,21 +185,27 @@ class BinarySplitter:
     def _best_candidates(self, batch: NodeBatch) -> np.ndarray:
         """Search the allowed columns of nodes that are all large, or all small."""
         if self._sums_drawn_columns and batch.nodes["slot"][0] != NO_SLOT:
-            self._fill_histograms(batch.nodes, listed_columns(batch.allowed))
+            self._fill_histograms(batch.nodes, batch.columns_by_node())
         if not self._has_categories:
             return self._best_thresholds(batch)
 
-        is_categorical = self._workspace.is_categorical
-        categories = batch._replace(allowed=batch.allowed & is_categorical)
-        best_subsets = subsets.best_subsets(self._workspace, categories)
+        workspace = self._workspace
+        search = median_search if workspace.objective.by_medians else subsets
+        best_subsets = search.best_subsets(workspace, batch.among(workspace.is_categorical))
         if self._has_numbers:
-            cuts = self._best_thresholds(batch._replace(allowed=batch.allowed & ~is_categorical))
+            cuts = self._best_thresholds(batch.among(~workspace.is_categorical))
         else:
             cuts = new_cuts(len(batch.nodes))
         return best_of_both(cuts, best_subsets)
 
     def _best_thresholds(self, batch: NodeBatch) -> np.ndarray:
-        if self._settings.random_cuts:
+        workspace = self._workspace
+        random_cuts = self._settings.random_cuts
+        if workspace.objective.by_medians:
+            return median_search.best_thresholds(workspace, batch, random_cuts)
+        if workspace.sorting:
+            return workspace.sorting.sorted_thresholds(batch, workspace.bins, random_cuts)
+        if random_cuts:
             return self._stages.random_thresholds(batch)
         return self._stages.best_thresholds(batch)
 

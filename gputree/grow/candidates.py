@@ -1,7 +1,7 @@
 """Chooses among the candidates for a binary split, where some are subsets of a category's levels.
 
-A subset is a record with a `score`, a `column`, and fields that say which levels go left. Those
-differ between the splitters, and nothing here reads them but to break ties.
+A subset is a record with a `score`, a `column`, and fields that say which levels go left. Nothing
+here reads those but to break ties.
 """
 
 from collections.abc import Sequence
@@ -10,11 +10,6 @@ from functools import cache
 import numpy as np
 
 from gputree.backends.records import CUT, NO_CUT
-
-
-def mean_term(n_classes: int) -> int:
-    """Return the term whose share of the weight is the mean target, for two classes or fewer."""
-    return 1 if n_classes == 2 else 0
 
 
 def best_subset_of_each_node(

@@ -81,7 +81,7 @@ def measure_columns(
     empty. Any other numeric column is measured at its best cut. If `one_row_weight` is given, which
     is the weight of an entry whose sample weight is 1, that cut is subject to C4.5's limit.
     """
-    gains = ColumnGains.blank(batch.allowed.shape)
+    gains = ColumnGains.blank((len(batch.nodes), len(workspace.kinds)))
     needs_cut = ~workspace.is_categorical[requests["column"]] & (requests["method"] != BY_SIDE)
     for tallied, tally in tally_in_rounds(workspace, batch.nodes, requests.compress(~needs_cut)):
         known = _known_parts(workspace, batch, tallied, tally)
@@ -196,7 +196,7 @@ def _measure_cuts(
     scans = level_scans(np.arange(len(parts)), known.first_line, known.n_lines)
     if one_row_weight is not None:
         _apply_c45_limits(workspace, parts, scans, one_row_weight)
-    parts_batch = NodeBatch(parts, known.totals, batch.allowed)
+    parts_batch = NodeBatch(parts, known.totals, batch.columns[:1])
     cuts = workspace.stages.scan_levels(tally, parts_batch, scans, IN_ORDER)
 
     has_cut = cuts["score"] > NO_CUT

@@ -18,7 +18,6 @@ from gputree.grow.node_summary import NodeSummary
 from gputree.grow.progress import GrowthProgress
 from gputree.grow.quantisation import entry_weight, quantised_limit
 from gputree.grow.rules import growth_rules, one_row_weight
-from gputree.grow.sorting_splitter import SortingSplitter
 from gputree.grow.splitter import Children, Splitter
 from gputree.grow.tree_builder import ThresholdAdjuster, TreeBuilder, check_node_count
 from gputree.grow.workspace import Workspace
@@ -77,8 +76,6 @@ class Grower:
         settings = self._settings
         if settings.algorithm.multiway:
             return MultiwaySplitter(workspace, settings, self._one_row_weight, self._n_root_entries)
-        if workspace.host_data is not None:
-            return SortingSplitter(workspace, workspace.host_data, settings, self._roots)
         return BinarySplitter(workspace, settings, n_open)
 
     def run(
@@ -130,11 +127,12 @@ class Grower:
     def _set_rules(self) -> None:
         """Work out the limits, once the roots are described, and ask who else can apply them."""
         workspace = self._workspace
-        self._rules = growth_rules(self._state, workspace.n_levels, workspace.plan.small_node)
+        self._rules = growth_rules(
+            self._state, workspace.objective, workspace.n_levels, workspace.plan.small_node
+        )
         # Best-first growth weighs each split against those of other subtrees.
         if isinstance(self._splitter, BinarySplitter) and not self._best_first:
-            n_slots = self._splitter.n_slots
-            self._subtree_grower = workspace.stages.subtree_grower(self._rules, n_slots)
+            self._subtree_grower = self._splitter.subtree_grower(self._rules)
 
     def _grow(self) -> None:
         is_wanted = self._best_first.reaches if self._best_first else None
@@ -205,13 +203,15 @@ class Grower:
         root_weight = self._of_root("weight", nodes)
         nodes["min_weight"] = self._min_child_weight(nodes)
 
-        # An impurity is of quantised targets, so it has the square of their scale.
+        # An impurity is of quantised targets, so it has two scales.
         scale = nodes["target_scale"].copy()
-        to_root_scale = self._of_root("target_scale", nodes) / scale
-        nodes["tree_loss"] = weight / root_weight * summary.impurity * to_root_scale * to_root_scale
+        loss_scale = self._workspace.objective.loss_scale(nodes)
+        tree_loss = weight / root_weight * summary.impurity
+        tree_loss *= self._of_root("target_scale", nodes) / scale
+        nodes["tree_loss"] = tree_loss * (self._of_root("loss_scale", nodes) / loss_scale)
         with np.errstate(over="ignore"):
             sample_weight = weight * self._of_root("unit", nodes)
-            impurity = summary.impurity / scale / scale
+            impurity = summary.impurity / scale / loss_scale
         self._builder.add_nodes(nodes, sample_weight, impurity, summary.value)
 
         is_open = self._may_split(nodes, summary, weight)

@@ -12,8 +12,8 @@ from gputree.grow.settings import Settings
 _NODE_BYTES = 2048  # for its records,
 _STAT_BYTES = 96  # for each statistic,
 _COLUMN_BYTES = 192  # and for each column, or twice that in a multiway tree.
-#: The search by sorting keeps only a few flags for each node and column.
-_SORTED_COLUMN_BYTES = 4
+#: Without codes, only the columns that a node has drawn cost anything.
+_DRAWN_COLUMN_BYTES = 64
 #: Besides its sums, each code of each column of a histogram costs this much while it is scanned.
 _SCANNED_CODE_BYTES = 8
 #: A line of a tally has each statistic twice, as int64.
@@ -31,6 +31,9 @@ _WANTED_SLOTS = 8
 #: unless that takes more than this.
 _MAX_DEFAULT_MEMORY = 1 << 30
 
+#: Codes do not repay their making where there are this many columns for each that a node draws.
+_UNCODED_COLUMNS_PER_DRAWN = 32
+
 # Memory is shared out in sixths. Histograms get three, and nodes, gathered entries and temporary
 # arrays one each.
 _N_SHARES = 6
@@ -43,6 +46,7 @@ _SPARE_HISTOGRAMS = 2
 class MemoryPlan:
     """How much is done at once. Nothing here changes a tree."""
 
+    has_codes: bool  #: whether CART searches by codes, or else by sorting
     n_bins: int  #: of each column
     n_slots: int  #: histograms held at once
     small_node: int  #: nodes of up to this many entries skip histograms
@@ -89,13 +93,15 @@ class MemoryCosts(NamedTuple):
     @property
     def _node_bytes(self) -> int:
         """The bytes of a node in a batch."""
-        if self.needs_sorting:
-            column_bytes = _SORTED_COLUMN_BYTES
-        elif self._multiway:
-            column_bytes = 2 * _COLUMN_BYTES
+        if self._multiway:
+            column_bytes = 2 * _COLUMN_BYTES * self.n_cols
+        elif not self.needs_sorting:
+            column_bytes = _COLUMN_BYTES * self.n_cols
+        elif self.objective.by_medians or self.settings.max_columns < self.n_cols:
+            column_bytes = _DRAWN_COLUMN_BYTES * self.settings.max_columns
         else:
-            column_bytes = _COLUMN_BYTES
-        return _NODE_BYTES + _STAT_BYTES * self.objective.n_stats + column_bytes * self.n_cols
+            column_bytes = 0
+        return _NODE_BYTES + _STAT_BYTES * self.objective.n_stats + column_bytes
 
     def _histogram_bytes(self, n_bins: int) -> int:
         return self._code_bytes * (n_bins + 1)  # Missing values have a code too.
@@ -117,7 +123,7 @@ class MemoryCosts(NamedTuple):
             code_bytes = -(-self.n_cols // tuning.code_padding) * tuning.code_padding
         row_bytes = code_bytes if tuning.on_host else code_bytes + raw_row_bytes
 
-        n_outputs = max(len(self.settings.output_classes), 1)
+        n_outputs = self.objective.n_outputs
         output_bytes = 4 if self.objective.n_classes else 8
         weight_bytes = 8 if self.objective.weighted else 0
         row_number_bytes = 4
@@ -141,8 +147,17 @@ class MemoryCosts(NamedTuple):
             memory = limit // n_workers
         return max(memory, self.least_memory)
 
+    def _is_better_sorted(self, tuning: Tuning, n_rows: int) -> bool:
+        """Say whether a table is so short and wide that its nodes would read few of the codes."""
+        settings = self.settings
+        draws_few = _UNCODED_COLUMNS_PER_DRAWN * settings.max_columns <= self.n_cols
+        is_exact_cart = settings.max_bins is None and not self._multiway
+        return is_exact_cart and draws_few and n_rows <= tuning.max_uncoded_rows
+
     def plan(self, tuning: Tuning, limit: int | None, n_workers: int, n_rows: int) -> MemoryPlan:
         """Plan for each of `n_workers`, which together may use `limit` bytes of working memory."""
+        if not self.needs_sorting and self._is_better_sorted(tuning, n_rows):
+            return self._replace(needs_sorting=True).plan(tuning, limit, n_workers, n_rows)
         memory = self._worker_memory(tuning, limit, n_workers)
         share = memory // _N_SHARES
         histogram_memory = memory * _HISTOGRAM_SHARES // _N_SHARES
@@ -151,11 +166,12 @@ class MemoryCosts(NamedTuple):
         n_slots = histogram_memory // self._histogram_bytes(n_bins) - _SPARE_HISTOGRAMS
 
         max_gathered = share // tuning.gathered_bytes
-        if not limit:
+        if not limit and not self.needs_sorting:
             max_gathered = max(max_gathered, int(n_rows * self.n_cols * tuning.gathered_share))
 
-        # Random cuts have no histograms, and give their room to nodes.
-        node_shares = 1 + _HISTOGRAM_SHARES if self.settings.random_cuts else 1
+        # Random cuts and sorting have no histograms, and give their room to nodes.
+        lacks_histograms = self.settings.random_cuts or self.needs_sorting
+        node_shares = 1 + _HISTOGRAM_SHARES if lacks_histograms else 1
         node_memory = memory * node_shares // _N_SHARES
 
         # Nor do multiway trees, which give it to tallies.
@@ -163,10 +179,11 @@ class MemoryCosts(NamedTuple):
         line_bytes = _LINE_STAT_BYTES * self.objective.n_stats + tuning.gathered_bytes
 
         group_entry_bytes = _GROUP_ENTRY_BYTES
-        if tuning.entries_carry_codes:
+        if tuning.entries_carry_codes and not self.needs_sorting:
             group_entry_bytes += self.n_cols
 
         return MemoryPlan(
+            has_codes=not self.needs_sorting,
             n_bins=n_bins,
             n_slots=n_slots,
             small_node=tuning.small_node,

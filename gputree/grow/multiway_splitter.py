@@ -132,7 +132,7 @@ class MultiwaySplitter:
     def _choose_columns(self, batch: NodeBatch) -> np.ndarray:
         """Return each node's CHOSEN_COLUMN, among its allowed ones."""
         nodes = batch.nodes
-        node_indices, columns = np.nonzero(batch.allowed)
+        node_indices, columns = batch.pairs()
         gains = measure_columns(
             self._workspace,
             batch,

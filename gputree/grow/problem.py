@@ -20,7 +20,7 @@ class Problem(NamedTuple):
     n_levels: np.ndarray  #: [n_cols] int64: of each category; 0 for a numeric column
     settings: Settings
     objective: Objective
-    needs_sorting: bool  #: whether only the search by sorting can grow the tree
+    is_sparse: bool
 
     @classmethod
     def of(
@@ -35,14 +35,22 @@ class Problem(NamedTuple):
         # An entry that is shared among branches has a part of its weight in each.
         shares_entries = algorithm.missing == Missing.SHARED and bool(may_miss(table.kinds).any())
         objective = Objective(
-            criterion=algorithm.summed_criterion,
+            criterion=algorithm.criterion,
             n_classes=settings.n_classes,
             weighted=weighted or shares_entries or dataset.targets.weights is not None,
             # C4.5's limit is on weight, and the grower sets it for each node.
             min_rows=1 if algorithm.c45_rules else settings.min_rows_leaf,
+            output_classes=settings.output_classes,
+            directions=np.array(settings.monotonic_directions, np.int64),
+            by_medians=algorithm.by_medians,
         )
-        needs_sorting = settings.needs_sorting or isinstance(table.values, SparseRows)
-        return cls(n_levels, settings, objective, needs_sorting and not algorithm.multiway)
+        return cls(n_levels, settings, objective, isinstance(table.values, SparseRows))
+
+    @property
+    def needs_sorting(self) -> bool:
+        """Whether CART must sort whole columns of nodes, so that all rows must be on one device."""
+        algorithm = self.settings.algorithm
+        return (algorithm.by_medians or self.is_sparse) and not algorithm.multiway
 
     @property
     def _costs(self) -> MemoryCosts:

@@ -6,6 +6,7 @@ for a whole tree would lose small targets beside an outlier, so each node has it
 
 import numpy as np
 
+from gputree.backends.arrays import to_host
 from gputree.backends.constants import (
     MAX_SCALE_EXPONENT,
     RANGE_SHRINK,
@@ -16,7 +17,7 @@ from gputree.backends.constants import (
 )
 from gputree.backends.criterion import Objective
 from gputree.backends.hashing import mix
-from gputree.backends.records import NO_SLOT, NODE, NodeSums, Targets
+from gputree.backends.records import NO_SLOT, NodeSums, Targets, node_dtype, outputs_of
 
 
 def entry_weight(nodes: np.ndarray) -> np.ndarray:
@@ -32,7 +33,7 @@ def quantised_limit(limit: np.ndarray) -> np.ndarray:
 def root_node(targets: Targets, objective: Objective, seed: int) -> np.ndarray:
     """Return the NODE [1] of all these entries, with a quantisation that cannot overflow."""
     n_entries = len(targets.rows)
-    root = np.zeros(1, NODE)
+    root = np.zeros(1, node_dtype(objective.n_outputs))
     root["size"] = n_entries
     root["slot"] = NO_SLOT
     root["path"] = mix(np.array([seed], np.uint64))
@@ -40,13 +41,23 @@ def root_node(targets: Targets, objective: Objective, seed: int) -> np.ndarray:
         root["weight_scale"] = 1.0
     else:
         root["weight_scale"] = 2.0 ** (WEIGHT_BITS - n_entries.bit_length())
+    root["lowest_value"] = -np.inf
+    root["highest_value"] = np.inf
+    outputs = outputs_of(root)
     if objective.n_classes:
-        root["target_scale"] = 1.0
+        outputs["target_scale"] = 1.0
     else:
-        lowest = np.array([float(targets.values.min())])
-        highest = np.array([float(targets.values.max())])
-        root["target_centre"], root["target_scale"] = _centre_and_scale(lowest, highest)
+        lowest, highest = _target_range(targets, objective)
+        outputs["target_centre"], outputs["target_scale"] = _centre_and_scale(lowest, highest)
     return root
+
+
+def _target_range(targets: Targets, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
+    """Return each output's least and greatest target."""
+    values = targets.values
+    if objective.output_classes:
+        return to_host(values.min(axis=0)), to_host(values.max(axis=0))
+    return np.array([float(values.min())]), np.array([float(values.max())])
 
 
 def requantise(objective: Objective, nodes: np.ndarray, sums: NodeSums) -> np.ndarray:
@@ -59,15 +70,17 @@ def requantise(objective: Objective, nodes: np.ndarray, sums: NodeSums) -> np.nd
     weight = objective.weight(sums.totals.T)
     too_coarse = weight < 2**WEIGHT_BITS // WEIGHT_SHRINK
     if not objective.n_classes:
-        lowest, highest = sums.target_range.T
-        scale = nodes["target_scale"]
+        lowest = sums.lowest
+        highest = sums.highest
+        outputs = outputs_of(nodes)
+        scale = outputs["target_scale"]
         # Halves cannot overflow. A new quantisation makes half the range at least 0.5.
         is_narrow = (highest / 2 - lowest / 2) * scale < 0.5 / RANGE_SHRINK
         can_be_finer = (lowest < highest) & (scale < 2.0**MAX_SCALE_EXPONENT)
-        too_coarse |= is_narrow & can_be_finer
+        too_coarse |= (is_narrow & can_be_finer).any(axis=1)
         new_centre, new_scale = _centre_and_scale(lowest[too_coarse], highest[too_coarse])
-        nodes["target_centre"][too_coarse] = new_centre
-        nodes["target_scale"][too_coarse] = new_scale
+        outputs["target_centre"][too_coarse] = new_centre
+        outputs["target_scale"][too_coarse] = new_scale
     _, weight_bits = np.frexp(weight[too_coarse])
     nodes["weight_scale"][too_coarse] *= np.ldexp(1.0, WEIGHT_BITS - weight_bits)
     return np.flatnonzero(too_coarse)

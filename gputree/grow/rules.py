@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputree.backends.criterion import Objective
 from gputree.backends.records import ROOT, GrowthRules
 from gputree.grow.column_sampling import sums_drawn_columns
 from gputree.grow.growth_state import GrowthState
@@ -17,7 +18,9 @@ def one_row_weight(state: GrowthState) -> float:
     return min(1.0 / float(state.units[0]), _UNREACHABLE_WEIGHT)
 
 
-def growth_rules(state: GrowthState, n_levels: np.ndarray, small_node: int) -> GrowthRules:
+def growth_rules(
+    state: GrowthState, objective: Objective, n_levels: np.ndarray, small_node: int
+) -> GrowthRules:
     """Return the rules for trees whose roots have been described, and have their `tree_loss`."""
     settings = state.settings
     scales = state.roots["target_scale"]
@@ -26,6 +29,7 @@ def growth_rules(state: GrowthState, n_levels: np.ndarray, small_node: int) -> G
     roots = np.empty(len(state.roots), ROOT)
     roots["weight"] = entry_weight(state.roots)
     roots["target_scale"] = scales
+    roots["loss_scale"] = objective.loss_scale(state.roots)
     roots["tree_loss"] = np.where(losses != 0, losses, 1.0)
     roots["unit"] = state.units
     roots["min_weight"] = settings.min_weight_fraction * roots["weight"]
@@ -33,7 +37,7 @@ def growth_rules(state: GrowthState, n_levels: np.ndarray, small_node: int) -> G
         by_rows = settings.min_rows_leaf * one_row_weight(state)
         roots["min_weight"] = np.maximum(roots["min_weight"], by_rows)
     with np.errstate(over="ignore"):
-        roots["min_gain"] = settings.min_decrease * scales * scales
+        roots["min_gain"] = settings.min_decrease * scales * roots["loss_scale"]
 
     return GrowthRules(
         roots=roots,

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 from gputree.backends.criterion import Criterion
-from gputree.backends.records import Array
-from gputree.grow.sorting.criterion import SortedCriterion
 from gputree.tree.tree import Missing
 
 #: The `max_depth` of a tree without a limit. No tree gets there, and sums with it cannot overflow.
@@ -15,7 +13,7 @@ UNLIMITED_DEPTH = 2**40
 class Algorithm:
     """What tells CART, ID3 and C4.5 apart."""
 
-    criterion: Criterion | SortedCriterion
+    criterion: Criterion
     #: Where missing values go: to one side in CART, nowhere in ID3, down every branch in C4.5.
     missing: Missing = Missing.ONE_SIDE
     #: Whether columns are chosen by gain ratio, among those of at least average gain.
@@ -23,28 +21,13 @@ class Algorithm:
     #: Whether the rules of C4.5, release 8, apply: limits count weight, numeric cuts have a cost,
     #: and subtrees that save no errors collapse.
     c45_rules: bool = False
+    #: Whether nodes are measured by absolute error, for which the criterion's sums only assist.
+    by_medians: bool = False
 
     @property
     def multiway(self) -> bool:
         """Whether a category gets a branch for each level."""
         return self.missing != Missing.ONE_SIDE
-
-    @property
-    def needs_sorting(self) -> bool:
-        """Whether only the search by sorting can score the criterion."""
-        return isinstance(self.criterion, SortedCriterion)
-
-    @property
-    def summed_criterion(self) -> Criterion:
-        """The criterion whose statistics the stages sum."""
-        if isinstance(self.criterion, SortedCriterion):
-            return self.criterion.summed
-        return self.criterion
-
-    def check_targets(self, targets: Array) -> None:
-        """Raise a ValueError if the criterion is not defined for these targets."""
-        if isinstance(self.criterion, SortedCriterion):
-            self.criterion.check_targets(targets)
 
 
 @dataclass(frozen=True)
@@ -66,10 +49,3 @@ class Settings:
     output_classes: tuple[int, ...] = ()  #: if there are several outputs, each one's `n_classes`
     #: If any column must be monotonic, each one's -1, 0 or 1.
     monotonic_directions: tuple[int, ...] = ()
-
-    @property
-    def needs_sorting(self) -> bool:
-        """Whether only the search by sorting can grow this tree."""
-        if self.output_classes or self.monotonic_directions:
-            return True
-        return self.algorithm.needs_sorting

@@ -1,8 +1,7 @@
 """What the grower asks of a splitter.
 
 A splitter holds the open nodes, and is the only part of growth that calls the stages. There are
-three: `BinarySplitter` for CART, `MultiwaySplitter` for ID3 and C4.5, and `SortingSplitter` for the
-kinds of CART that stages cannot score.
+two: `BinarySplitter` for CART, and `MultiwaySplitter` for ID3 and C4.5.
 
 A node's *candidate* is the best way that was found to split it. It is a record whose `score` and
 `column` are as in a CUT. Its other fields are the splitter's, which gets it back in `split`.

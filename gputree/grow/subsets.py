@@ -2,7 +2,8 @@
 
 For regression and two classes, some prefix of the levels in the order of their mean target is the
 best of all subsets. With more classes, every subset is tried where levels are few, and otherwise
-the prefixes in the order of each of the heaviest classes' shares.
+the prefixes in the order of each of the heaviest classes' shares. With several outputs, the prefixes
+in each one's orders are tried.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from gputree.backends.criterion import Objective
 from gputree.backends.numpy.scan_levels import shares
 from gputree.backends.ranges import offsets, positions
 from gputree.backends.records import ANY_SUBSET, BY_SHARE, NodeBatch, Tally
-from gputree.grow.candidates import best_subset_of_each_node, mean_term
+from gputree.grow.candidates import best_subset_of_each_node
 from gputree.grow.partition import LevelSides
 from gputree.grow.tallies import (
     has_missing_line,
@@ -45,7 +46,7 @@ def best_subsets(workspace: Workspace, batch: NodeBatch) -> np.ndarray:
 
     Of equal subsets of one column, the lowest position or mask wins, and then the first ordering.
     """
-    node_indices, columns = np.nonzero(batch.allowed)
+    node_indices, columns = batch.pairs()
     all_requests = tally_requests(workspace, batch.nodes, node_indices, columns)
     subset_parts = [np.empty(0, SUBSET)]
     node_parts = [np.empty(0, np.int64)]
@@ -67,7 +68,7 @@ def best_subsets(workspace: Workspace, batch: NodeBatch) -> np.ndarray:
 
 def _has_few_levels(workspace: Workspace, requests: np.ndarray, tally: Tally) -> np.ndarray:
     """Return which requests get every subset tried."""
-    if workspace.objective.n_classes <= 2:  # One ordering finds the best subset.
+    if len(workspace.objective.order_terms):
         return np.zeros(len(requests), bool)
     n_levels = np.where(has_missing_line(workspace, requests, tally), tally.sizes - 1, tally.sizes)
     return n_levels <= MAX_LEVELS_IN_FULL
@@ -109,8 +110,9 @@ def _scan_by_share(
 def _orderings(objective: Objective, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """List the orderings to try in nodes with these totals: each one's node, and its term."""
     n_classes = objective.n_classes
-    if n_classes <= 2:
-        return np.arange(len(totals)), np.full(len(totals), mean_term(n_classes))
+    terms = objective.order_terms
+    if len(terms):
+        return np.arange(len(totals)).repeat(len(terms)), np.tile(terms, len(totals))
     heaviest = np.argsort(-totals[:, :n_classes], axis=1, kind="stable")[:, :MAX_ORDERINGS]
     nodes, ranks = np.nonzero(np.take_along_axis(totals, heaviest, axis=1))  # Not absent classes.
     return nodes, heaviest[nodes, ranks]

@@ -19,7 +19,7 @@ from gputree.grow.growth_state import GrownSubtrees, GrowthState, SubtreeSchedul
 from gputree.grow.problem import Problem
 from gputree.grow.quantisation import root_node
 from gputree.grow.tree_builder import ThresholdAdjuster
-from gputree.grow.workspace import HostData, Workspace
+from gputree.grow.workspace import Workspace
 from gputree.tree.packed import PackedTree, as_tree
 from gputree.tree.thresholds import highest_keys, midpoints
 from gputree.tree.tree import Tree
@@ -166,7 +166,7 @@ class Trainer:
 
     def _choose_bins(self) -> Bins:
         exact = self.settings.max_bins is None
-        if self.problem.needs_sorting and exact:
+        if exact and not self.plan.has_codes:
             return Bins.none()
         kinds = self.dataset.table.kinds
         rows = self.dataset.targets.rows
@@ -175,9 +175,7 @@ class Trainer:
     def encode(self, binned: bool = True) -> EncodedTable:
         """Return the encoded table, and keep it."""
         if binned not in self._encoded:
-            # The search by sorting has no codes. Under `max_bins` it rounds keys to the edges.
-            needs_codes = binned and not self.problem.needs_sorting
-            bins = self.bins if needs_codes else Bins.none()
+            bins = self.bins if binned and self.plan.has_codes else Bins.none()
             self._encoded[binned] = self.backend.encode(self.dataset.table, bins, self.plan.scratch)
         return self._encoded[binned]
 
@@ -200,7 +198,7 @@ class Trainer:
             bins=bins,
             kinds=table.kinds,
             n_levels=self.n_levels,
-            host_data=HostData(table, stages) if self.problem.needs_sorting else None,
+            sorting=None if self.plan.has_codes else stages,
         )
 
     def subtree_scheduler(self, workspace: Workspace) -> SubtreeScheduler | None:

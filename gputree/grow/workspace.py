@@ -2,22 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.criterion import Objective
-from gputree.backends.protocol import ShardStages, Stages
-from gputree.backends.records import Bins, Table
+from gputree.backends.protocol import SortingStages, Stages
+from gputree.backends.records import Bins
 from gputree.grow.memory import MemoryPlan
 from gputree.grow.node_stack import extent
-
-
-class HostData(NamedTuple):
-    """Raw values and entries in this process, which the search by sorting reads for itself."""
-
-    table: Table
-    stages: ShardStages  #: the workspace's own, as stages that can hand out their entries
 
 
 @dataclass
@@ -31,7 +23,8 @@ class Workspace:
     bins: Bins
     kinds: np.ndarray  #: [n_cols], as in `Table`
     n_levels: np.ndarray  #: [n_cols]: of each category; 0 for a numeric column
-    host_data: HostData | None = None  #: given if, and only if, the search is by sorting
+    #: The same stages, if CART's table has no codes. Its nodes are then searched by sorting.
+    sorting: SortingStages | None = None
     #: Ranges of the buffer that `fan_out` must not overwrite, as (start, stop).
     pinned: list[tuple[int, int]] = field(default_factory=list)
 
@@ -43,7 +36,7 @@ class Workspace:
     @cached_property
     def has_level_codes(self) -> np.ndarray:
         """[n_cols] bool: the categories that were encoded with a bin for each level."""
-        is_encoded = len(self.bins.edges) > 0 and self.host_data is None
+        is_encoded = len(self.bins.edges) > 0 and self.sorting is None
         n_bins = self.bins.edges.shape[1] - 1 if is_encoded else 0
         return self.is_categorical & (self.n_levels <= n_bins)
 

@@ -86,35 +86,49 @@ class CandidateScanner:
 
         pair_of_run = sub_bins.pairs[runs.bins]
         node_of_run = pairs["node"][pair_of_run]
-        run_batch = NodeBatch._make(field.take(node_of_run, axis=0) for field in batch)
-        cuts = self._scan_runs(run_batch, runs.histograms, entries, floors[node_of_run])
-        cuts["column"] = pairs["column"][pair_of_run]
+        columns = pairs["column"][pair_of_run]
+        run_batch = batch.part(node_of_run)
+        cuts = self._scan_runs(run_batch, columns, runs.histograms, entries, floors[node_of_run])
+        cuts["column"] = columns
         cuts["first_code"] = sub_bins.codes[runs.bins]
         cuts["last_code"] = cuts["first_code"]
         return best_cuts(cuts, pair_of_run, len(pairs))
 
     def _scan_runs(
-        self, batch: NodeBatch, histograms: np.ndarray, entries: GatheredEntries, floors: np.ndarray
+        self,
+        batch: NodeBatch,
+        columns: np.ndarray,
+        histograms: np.ndarray,
+        entries: GatheredEntries,
+        floors: np.ndarray,
     ) -> np.ndarray:
         """Return each run's best CUT, but for its column and codes.
 
-        A back end scores bins, not runs. So each run becomes a node of its own, in a table of one
-        column, whose last bin is the run. `batch` and `floors` repeat the real node's for each.
+        A back end scores bins, not runs. So each run becomes a node of its own, in a table whose
+        columns' last bin is the run. It has a column for each monotonic direction that `columns`
+        have. `batch` and `floors` repeat the real node's for each run.
         """
         n_runs = len(histograms)
         keys = entries.keys
         distinct_keys = None
         if keys.min() == MIN_KEY:  # No edge lies below it, so ranks stand in for the keys.
             distinct_keys, keys = np.unique(keys, return_inverse=True)
-        edges = np.array([[MIN_KEY, keys.min() - 1, keys.max()]])
-        bins = Bins(edges, np.ones(edges.shape, bool), coarse=np.zeros(1, bool), exact=True)
-        scorer = self.host.scorer(bins, np.array([I64]), self.setup.objective, self.setup.memory)
+        objective = self.setup.objective
+        run_columns = np.zeros(n_runs, np.int64)
+        if len(objective.directions):
+            directions, run_columns = np.unique(objective.directions[columns], return_inverse=True)
+            objective = objective._replace(directions=directions)
+        n_cols = run_columns.max() + 1
+        edges = np.tile([MIN_KEY, keys.min() - 1, keys.max()], (n_cols, 1))
+        bins = Bins(edges, np.ones(edges.shape, bool), coarse=np.zeros(n_cols, bool), exact=True)
+        scorer = self.host.scorer(bins, np.full(n_cols, I64), objective, self.setup.memory)
         scorer.reserve_histograms(n_runs)
-        scorer.read_histograms()[:, 0] = histograms
+        scorer.read_histograms()[np.arange(n_runs), run_columns] = histograms
         batch.nodes["slot"] = np.arange(n_runs)
 
         pairs = np.zeros(n_runs, PAIR)
         pairs["node"] = np.arange(n_runs)
+        pairs["column"] = run_columns
         pairs["start"] = offsets(entries.counts)
         pairs["size"] = entries.counts
         entries = entries._replace(keys=keys, codes=np.full(len(keys), _RUN_CODE, np.uint8))

@@ -14,6 +14,7 @@ from gputree.backends.ranges import offsets
 from gputree.backends.records import (
     BY_SIDE,
     FROM_HISTOGRAM,
+    NO_COLUMN,
     NO_SLOT,
     TALLY_REQUEST,
     GrowthRules,
@@ -23,7 +24,6 @@ from gputree.backends.records import (
     best_cuts,
     new_cuts,
 )
-from gputree.backends.work_lists import NO_COLUMN
 from gputree.shards.candidate_scan import CandidateScanner
 from gputree.shards.executor import Executor, Handle, Result, ShardTask
 from gputree.shards.node_ranges import NodeRanges
@@ -126,7 +126,7 @@ class ShardedStages:
 
     def random_thresholds(self, batch: NodeBatch) -> np.ndarray:
         """One round finds each column's range, and another sums the sides of the cut drawn."""
-        nodes, columns = np.nonzero(batch.allowed)
+        nodes, columns = batch.pairs()
         if not len(nodes):
             return new_cuts(len(batch.nodes))
         kinds = self._kinds[columns]
@@ -149,7 +149,7 @@ class ShardedStages:
         np.add.at(left_sums, lines.requests[goes_left], lines.sums[goes_left])
 
         cuts = new_cuts(len(requests))
-        cuts["score"] = score_cuts(self.setup.objective, batch, nodes, left_sums.T)
+        cuts["score"] = score_cuts(self.setup.objective, batch, nodes, columns, left_sums.T)
         cuts["column"] = columns
         cuts["key"] = keys
         cuts["missing_left"] = missing_left

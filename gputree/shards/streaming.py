@@ -6,6 +6,7 @@ from gputree.backends.arrays import card_of, to_host
 from gputree.backends.protocol import Backend
 from gputree.backends.ranges import slices
 from gputree.backends.records import Table, Targets
+from gputree.backends.sparse import SparseRows
 from gputree.grow.dataset import Dataset
 from gputree.grow.problem import Problem
 from gputree.grow.trainer import Trainer
@@ -38,6 +39,8 @@ class _Budget:
         self._n_rows, self._n_cols = values.shape
         self._n_entries = len(dataset.targets.rows)
         self._row_bytes = self._n_cols * values.dtype.itemsize
+        if isinstance(values, SparseRows):
+            self._row_bytes = values.row_bytes
         is_on_host = card_of(values) is None
         self._footprint = problem.footprint(self._tuning, self._row_bytes if is_on_host else 0)
 
@@ -50,6 +53,8 @@ class _Budget:
     def default_working_memory(self) -> float:
         """What the back end works in when it is given no limit."""
         tuning = self._tuning
+        if self._problem.needs_sorting:
+            return tuning.memory
         gathered = tuning.gathered_share * tuning.gathered_bytes * self._n_rows * self._n_cols
         return tuning.memory + gathered
 
@@ -63,7 +68,7 @@ class _Budget:
 
     @property
     def least_limit(self) -> int:
-        """The least that works, either way. The search by sorting cannot be streamed."""
+        """The least that works, either way. What must be sorted cannot be streamed."""
         least_memory = self._problem.least_memory
         whole = self.whole_table(1) + least_memory
         if self._problem.needs_sorting:

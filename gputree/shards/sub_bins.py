@@ -150,7 +150,6 @@ def find_runs(
     bin_pairs = pairs.take(sub_bins.pairs)
     bin_slots = batch.nodes["slot"][bin_pairs["node"]]
     bin_columns = bin_pairs["column"]
-    nodes = bin_pairs["node"][bins]
 
     # Continue the node's cumulative histogram from the bin's lower edge, through its sub-bins.
     running = np.cumsum(sums, axis=0)
@@ -161,10 +160,17 @@ def find_runs(
     missing = histograms[bin_slots, bin_columns, MISSING_CODE].astype(np.int64)[bins]
 
     # Missing values go right, and then, where there are any, left.
-    is_candidate = _reaches_floor(objective, batch, nodes, sums, cumulative - missing, floors)
+    sub_bin_pairs = bin_pairs.take(bins)
+    left = cumulative - missing
+    is_candidate = _reaches_floor(objective, batch, sub_bin_pairs, sums, left, floors)
     with_missing = np.flatnonzero(missing.any(axis=1))
     is_candidate[with_missing] |= _reaches_floor(
-        objective, batch, nodes[with_missing], sums[with_missing], cumulative[with_missing], floors
+        objective,
+        batch,
+        sub_bin_pairs[with_missing],
+        sums[with_missing],
+        cumulative[with_missing],
+        floors,
     )
 
     candidates = np.flatnonzero(is_candidate)
@@ -178,16 +184,18 @@ def find_runs(
 def _reaches_floor(
     objective: Objective,
     batch: NodeBatch,
-    nodes: np.ndarray,
+    pairs: np.ndarray,
     sums: np.ndarray,
     left: np.ndarray,
     floors: np.ndarray,
 ) -> np.ndarray:
     """Raise `floors` by the cuts after some sub-bins, and return whose ceilings reach them.
 
-    `sums` are the sub-bins' own, and `left` those on the left of the cuts. Both are [n, n_stats].
+    `pairs` has each sub-bin's PAIR. `sums` are the sub-bins' own, and `left` those on the left of
+    the cuts. Both are [n, n_stats].
     """
-    np.maximum.at(floors, nodes, score_cuts(objective, batch, nodes, left.T))
+    nodes = pairs["node"]
+    np.maximum.at(floors, nodes, score_cuts(objective, batch, nodes, pairs["column"], left.T))
     ceilings = score_ceilings(objective, batch, nodes, (left - sums).T, left.T)
     return ceilings >= np.maximum(floors[nodes], 0)
 

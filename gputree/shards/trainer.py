@@ -84,6 +84,8 @@ class ShardedTrainer(Trainer):
         self.backend = backend
         self._executor = executor
         self._capacity = capacity
+        with_codes = backend.host.tuning()._replace(max_uncoded_rows=0)  # Shards cannot sort.
+        self.plan = problem.plan(with_codes, memory, 1, len(dataset.targets.rows))
         group_entries = min(capacity.max_entries, self.plan.group_entries) * executor.n_workers
         self.plan = replace(
             self.plan,
@@ -177,7 +179,7 @@ class ShardedTrainer(Trainer):
         )
 
     def _grow_on_one_worker(self, samples: Sequence[TreeSample]) -> Sequence[Tree | PackedTree]:
-        """The search by sorting needs each column of a node whole, so one worker gets all rows."""
+        """Sorting needs each column of a node whole, so one worker gets all rows."""
         executor = self._executor
         targets = self.dataset.targets
         if isinstance(targets.values, ShardedTargets):

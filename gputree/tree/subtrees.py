@@ -47,7 +47,7 @@ def _statistics(nodes: NodeStatistics) -> dict[str, np.ndarray]:
         "n_node_samples": nodes.size,
         "weighted_n_node_samples": nodes.weight,
         "impurity": nodes.impurity,
-        "value": nodes.value[:, None],
+        "value": nodes.value,
     }
 
 

@@ -4,7 +4,9 @@
 namespace criterion {
 
 // An entry adds its weight to its class.
-__device__ inline Addend addend(Target target, double weight) { return {target, i64(weight)}; }
+__device__ inline Addend addend(const OutputNode& node, Target target, double weight) {
+  return {target, i64(weight)};
+}
 
 // One class's part of a cut's gain. It takes the class's weight on the left and in the node, and
 // then all classes' weight on the left and in the node.
@@ -17,7 +19,7 @@ using ClassGain = double (*)(i64 class_left, i64 total, i64 left_weight, i64 nod
 // the ceiling is the sum of each class's best of four corners, over the first `n_classes`.
 template <ClassGain class_gain>
 __device__ inline double best_corners(
-    const Node& node, const i64* totals, const Bin& bin, int n_classes) {
+    const OutputNode& node, const i64* totals, const Bin& bin, int n_classes) {
   double sum = 0.0;
   for (int k = 0; k < n_classes; ++k) {
     const i64 total = totals[k];

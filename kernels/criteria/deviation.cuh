@@ -21,7 +21,7 @@ struct DeviationGain {
     squares += squared_deviation(left_sum, total, sides);
   }
 
-  __device__ double value(const Node& node, SideWeights sides) const {
+  __device__ double value(const OutputNode& node, SideWeights sides) const {
     return squares / (double(sides.left) * double(sides.right));
   }
 };

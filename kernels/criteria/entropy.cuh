@@ -21,7 +21,7 @@ struct Gain {
     of_right_classes += xlog2x(total - left_sum);
   }
 
-  __device__ double value(const Node& node, SideWeights sides) const {
+  __device__ double value(const OutputNode& node, SideWeights sides) const {
     const double left_loss = xlog2x(sides.left) - of_left_classes;
     const double right_loss = xlog2x(sides.right) - of_right_classes;
     return node.loss - (left_loss + right_loss);
@@ -51,11 +51,11 @@ __device__ inline double class_gain(i64 class_left, i64 total, i64 left_weight, 
   return on_left + on_right;
 }
 
-__device__ inline double ceiling(const Node& node, const i64* totals, const Bin& bin) {
+__device__ inline double ceiling(const OutputNode& node, const i64* totals, const Bin& bin) {
   return best_corners<class_gain<divergence>>(node, totals, bin, bin.n_classes()) * XLOG2X_UNIT;
 }
 
-__device__ inline double rough_ceiling(const Node& node, const i64* totals, const Bin& bin) {
+__device__ inline double rough_ceiling(const OutputNode& node, const i64* totals, const Bin& bin) {
   const int n_classes = bin.n_classes();
   return best_corners<class_gain<rough_divergence>>(node, totals, bin, n_classes) * XLOG2X_UNIT;
 }

@@ -12,7 +12,7 @@ using Gain = DeviationGain;
 
 __device__ inline double gain_scale(double node_weight) { return node_weight; }
 
-__device__ inline double ceiling(const Node& node, const i64* totals, const Bin& bin) {
+__device__ inline double ceiling(const OutputNode& node, const i64* totals, const Bin& bin) {
   // Of two classes, both have the same part of the gain.
   const bool is_binary = bin.n_classes() == 2;
   const double gain = best_corners<term_gain>(node, totals, bin, is_binary ? 1 : bin.n_classes());
@@ -29,7 +29,7 @@ __device__ inline double loss(const Line& line) {
 }
 
 // Works from the shares, which rounds differently from `loss` and is what trees record.
-__device__ inline Impurity impurity(const Line& line, bool is_pure) {
+__device__ inline Impurity impurity(const Node& node, const Line& line, bool is_pure) {
   const i64 weight = line.weight();
   double mean = 0.0;
   for (int k = 0; k < line.n_classes; ++k) {

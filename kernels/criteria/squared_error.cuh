@@ -1,20 +1,19 @@
 // Squared error: the weighted variance of a numeric target. "score.cuh" says what a criterion
 // defines.
 #include "criteria/deviation.cuh"
-#include "sums.cuh"
+#include "criteria/mean.cuh"
 
 #define HAS_GAIN_SCALE
 #define HAS_IMPURITY
 
 namespace criterion {
 
-// The statistics: the weighted sums of the target and of its square.
-constexpr int SUM = 0;
+// The second statistic is the weighted sum of the target's square.
 constexpr int SUM_OF_SQUARES = SECOND_STAT;
 // Widens a sum of squares, to cover the float64 rounding in a variance that is taken from it.
 constexpr double WIDENING = 1.0 + 0x1p-48;
 
-__device__ inline Addend addend(Target target, double weight) {
+__device__ inline Addend addend(const OutputNode& node, Target target, double weight) {
   const double weighted = weight * target;
   return {SUM, i64(rint(weighted)), i64(rint(weighted * target))};
 }
@@ -23,7 +22,7 @@ using Gain = DeviationGain;
 
 __device__ inline double gain_scale(double node_weight) { return node_weight; }
 
-__device__ inline Impurity impurity(const Line& line, bool is_pure) {
+__device__ inline Impurity impurity(const Node& node, const Line& line, bool is_pure) {
   if (is_pure) return {0.0, 0.0};
   const double weight = double(line.weight());
   const double mean = double(line.sums[SUM]) / weight;
@@ -31,16 +30,9 @@ __device__ inline Impurity impurity(const Line& line, bool is_pure) {
   return {variance, variance * weight};
 }
 
-__device__ inline double leaf_value(
-    const Node& node, const Line& line, double lowest, double highest) {
-  const double quantised_mean = double(line.sums[SUM]) / double(line.weight());
-  const double mean = node.target_centre + quantised_mean / node.target_scale;
-  return min(max(mean, lowest), highest);
-}
-
 // Takes the better of the bin's two edges, and adds what its own variance could bring.
 // docs/architecture.md derives this, by the Cauchy-Schwarz inequality.
-__device__ inline double ceiling(const Node& node, const i64* totals, const Bin& bin) {
+__device__ inline double ceiling(const OutputNode& node, const i64* totals, const Bin& bin) {
   const i64 sum_before = bin.before(SUM);
   const i64 sum_after = bin.after(SUM);
   const double gain_before = term_gain(sum_before, totals[SUM], bin.weight_before, node.weight);

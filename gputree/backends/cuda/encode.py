@@ -5,12 +5,13 @@ from typing import NamedTuple
 import cupy as cp
 import numpy as np
 
-from gputree.backends.arrays import to_host
-from gputree.backends.cuda.launch import Grid, ceil_div, launch, thread_for_each
+from gputree.backends.arrays import card_of, to_host
+from gputree.backends.cuda.launch import Grid, ceil_div, launch, thread_for_each, unused
 from gputree.backends.cuda.memory import reserve
 from gputree.backends.cuda.transfer import RawTable, send, upload
 from gputree.backends.numpy.encode import sample_keys as sample_host_keys
 from gputree.backends.records import Array, Bins, Table
+from gputree.backends.sparse import SparseRows
 
 #: A row's codes are stored and loaded this many at a time, as in `kernels/codes.cuh`.
 CODES_PER_LOAD = 16
@@ -31,11 +32,12 @@ class CodedTable(NamedTuple):
     bins: Bins  #: on the host
     edges: Array  #: `bins.edges` on the card
     divisible: Array  #: `bins.divisible` on the card
+    mean_row_size: float = 0.0  #: of a sparse table: the values that a row stores
 
 
 def sample_keys(table: Table, rows: Array) -> Array:
     """Return the keys of `rows` as [n_cols, len(rows)], where the table is."""
-    if isinstance(table.values, np.ndarray):
+    if card_of(table.values) is None:
         return sample_host_keys(table, to_host(rows))
     n_cols = len(table.kinds)
     reserve(len(rows) * n_cols * _SAMPLED_BYTES)
@@ -50,6 +52,11 @@ def encode(table: Table, bins: Bins) -> CodedTable:
     """Give every value its code. A host table is encoded chunk by chunk, as it arrives."""
     n_rows = len(table.values)
     n_cols, n_codes = bins.edges.shape
+    if isinstance(table.values, SparseRows):  # It has no bins.
+        raw = RawTable.from_host(table.values, table.kinds)
+        no_codes = cp.empty((n_rows, 0), np.uint8)
+        mean_row_size = table.values.mean_row_size
+        return CodedTable(raw, no_codes, bins, unused(np.int64), unused(np.bool_), mean_row_size)
     n_groups = ceil_div(n_cols, CODES_PER_LOAD)
     is_on_host = isinstance(table.values, np.ndarray)
     row_bytes = n_groups * CODES_PER_LOAD + _LEAST_ENTRY_BYTES

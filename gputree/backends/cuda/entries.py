@@ -6,6 +6,7 @@ import numpy as np
 from gputree.backends.criterion import Objective
 from gputree.backends.cuda.encode import CodedTable
 from gputree.backends.cuda.launch import Grid, kernel, unused
+from gputree.backends.cuda.transfer import send
 from gputree.backends.cuda_sources import Variant
 from gputree.backends.records import Array, Targets
 
@@ -31,6 +32,7 @@ class Entries:
             weights=None if targets.weights is None else _lengthened(targets.weights, capacity),
         )
         self.n_cols, self.n_codes = table.bins.edges.shape
+        directions = objective.directions
         self._variant = Variant.of(objective)
         #: A kernel that has a parameter of one of these names gets it without asking.
         self._common_arguments = {
@@ -44,6 +46,7 @@ class Entries:
             "weights": self.buffer.weights if objective.weighted else unused(np.float64),
             "n_classes": objective.n_classes,
             "min_rows": objective.min_rows,
+            "directions": send(directions) if len(directions) else unused(np.int64),
         }
 
     def with_capacity(self, capacity: int) -> "Entries":
@@ -69,7 +72,7 @@ class Entries:
 
 def _lengthened(values: Array, length: int) -> Array:
     """Return a buffer on the card of `length` that starts with `values`."""
-    buffer = cp.empty(length, values.dtype)
+    buffer = cp.empty((length, *values.shape[1:]), values.dtype)
     if isinstance(values, np.ndarray):  # `asarray` would pin a whole copy, and CuPy keep that.
         buffer[: len(values)].set(np.ascontiguousarray(values))
     else:

@@ -57,6 +57,6 @@ def gather_to_host(
         counts=counts,
         keys=keys[filled].get(),
         codes=codes.ravel()[code_offsets].get(),
-        targets=targets[places].get(),
+        targets=targets.take(places, axis=0).get(),
         weights=None if weights is None else weights[places].get(),
     )

@@ -3,8 +3,9 @@
 import cupy as cp
 import numpy as np
 
+from gputree.backends.arrays import card_of
 from gputree.backends.cuda.launch import launch, thread_for_each, unused
-from gputree.backends.cuda.transfer import RawTable, send_together, to_card
+from gputree.backends.cuda.transfer import RawTable, row_bytes, send_together
 from gputree.backends.ranges import slices
 from gputree.backends.records import Array, Routes, Starts, Table
 
@@ -13,18 +14,20 @@ THREADS = 256
 HOST_CHUNK_BYTES = 256 << 20
 
 
-def _predict_on_card(table: Table, card_routes: Routes, starts: Starts | None) -> Array:
+def _predict_on_card(
+    raw: RawTable, n_rows: int, card_routes: Routes, starts: Starts | None
+) -> Array:
     """As `predict`, for a table and routes that are on the card."""
     if starts is None:
         start_rows = unused(np.int64)
-        nodes = cp.empty(len(table.values), np.int64)
+        nodes = cp.empty(n_rows, np.int64)
     else:
         start_rows, nodes = send_together(starts.rows, starts.nodes)
     launch(
         "predict",
         "predict",
         thread_for_each(len(nodes), THREADS),
-        table=RawTable.of(table.values, table.kinds),
+        table=raw,
         routes=card_routes.nodes,
         levels=card_routes.levels,
         children=card_routes.children,
@@ -39,18 +42,18 @@ def _predict_on_card(table: Table, card_routes: Routes, starts: Starts | None) -
 def predict(table: Table, routes: Routes, starts: Starts | None) -> Array:
     """Return the node at which each row stops: all rows from the root, or those of `starts`."""
     card_routes = Routes(*send_together(*routes))
-    if not isinstance(table.values, np.ndarray):
-        return _predict_on_card(table, card_routes, starts)
+    if card_of(table.values) is not None:
+        raw = RawTable.of(table.values, table.kinds)
+        return _predict_on_card(raw, len(table.values), card_routes, starts)
 
     stops = np.empty(len(table.values if starts is None else starts.rows), np.int64)
-    for span in slices(len(stops), HOST_CHUNK_BYTES // table.values[0].nbytes):
+    for span in slices(len(stops), HOST_CHUNK_BYTES // row_bytes(table.values)):
         if starts is None:
             values = table.values[span]
             chunk_starts = None
         else:
             values = table.values[starts.rows[span]]
             chunk_starts = Starts(np.arange(len(values)), starts.nodes[span])
-        stops[span] = _predict_on_card(
-            Table(to_card(values), table.kinds), card_routes, chunk_starts
-        ).get()
+        raw = RawTable.from_host(values, table.kinds)
+        stops[span] = _predict_on_card(raw, len(values), card_routes, chunk_starts).get()
     return stops

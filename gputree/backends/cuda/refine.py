@@ -12,7 +12,7 @@ from gputree.backends.cuda.launch import (
     warp_for_each,
 )
 from gputree.backends.cuda.pieces import CardPieces, Extent, sent_pieces
-from gputree.backends.cuda.scan_bins import CardBatch, best_edges, mark_candidates
+from gputree.backends.cuda.scan_bins import CardBatch, allowed_mask, best_edges, mark_candidates
 from gputree.backends.cuda.transfer import empty_records, fetch, send_together
 from gputree.backends.records import CUT, Array, NodeBatch
 from gputree.backends.work_lists import cut_pieces
@@ -163,7 +163,9 @@ def refine(entries: Entries, pool: Array, batch: NodeBatch, max_gathered: int) -
     """Return the best CUT of each of the host's nodes."""
     sizes = batch.nodes["size"]
     pieces = cut_pieces(batch.nodes, PIECE_SIZE)
-    *card_batch, card_pieces, counts = send_together(*batch, pieces, np.zeros(2, np.int64))
+    *card_batch, card_pieces, counts = send_together(
+        batch.nodes, batch.totals, allowed_mask(entries, batch), pieces, np.zeros(2, np.int64)
+    )
     refinement = Refinement(
         entries,
         pool,

@@ -20,11 +20,19 @@ class CardBatch(NamedTuple):
     n_nodes: int
     nodes: Array
     totals: Array
-    allowed: Array
+    allowed: Array  #: [n_nodes, n_cols] bool
 
     @classmethod
-    def of(cls, batch: NodeBatch) -> "CardBatch":
-        return cls(len(batch.nodes), *send_together(batch.nodes, batch.totals, batch.allowed))
+    def of(cls, entries: Entries, batch: NodeBatch) -> "CardBatch":
+        allowed = allowed_mask(entries, batch)
+        return cls(len(batch.nodes), *send_together(batch.nodes, batch.totals, allowed))
+
+
+def allowed_mask(entries: Entries, batch: NodeBatch) -> np.ndarray:
+    """Return the batch's columns as [n_nodes, n_cols] bool."""
+    allowed = np.zeros((len(batch.nodes), entries.n_cols), bool)
+    allowed[batch.pairs()] = True
+    return allowed
 
 
 def best_edges(entries: Entries, pool: Array, batch: CardBatch) -> Array:

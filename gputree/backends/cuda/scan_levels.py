@@ -16,7 +16,7 @@ from gputree.backends.work_lists import cut_pieces
 MIN_PIECE_SIZE = 4096
 #: A block adds up all pieces before its own, so a scan has at most this many.
 _MAX_PIECES = 512
-#: A scan's running sums are the rows and the weight, and then each term.
+#: A scan's running sums are the rows and the weight, and then each output's statistics.
 _RUNNING_BEFORE_TERMS = 2
 
 #: A thread gets about the first in a scan of the mean size, and about the second in the longest.
@@ -75,7 +75,8 @@ def _scan_prefixes(
         order = unused(np.int64)
 
     grid = block_for_each_scan(pieces["size"])
-    running_shape = len(pieces), _RUNNING_BEFORE_TERMS + entries.objective.n_terms
+    objective = entries.objective
+    running_shape = len(pieces), _RUNNING_BEFORE_TERMS + objective.n_outputs * objective.block_size
     common = {
         "line_sums": tally.sums,
         "scans": card_scans,

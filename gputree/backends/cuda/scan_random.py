@@ -10,7 +10,7 @@ from gputree.backends.cuda.pieces import CardPieces, sent_pieces
 from gputree.backends.cuda.transfer import empty_records, fetch, send_together, zeroed_records
 from gputree.backends.ranges import join_records, slices
 from gputree.backends.records import CUT, Array, NodeBatch
-from gputree.backends.work_lists import cut_pieces, listed_columns
+from gputree.backends.work_lists import cut_pieces
 
 #: Few enough rows that they stay in the first cache from one column to the next.
 PIECE_SIZE = 1024
@@ -39,7 +39,7 @@ def most_nodes(entries: Entries, n_listed: int) -> int:
 
 def scan_random(entries: Entries, batch: NodeBatch) -> np.ndarray:
     """Return each node's best CUT, of one drawn in each allowed column."""
-    columns = listed_columns(batch.allowed)
+    columns = batch.columns_by_node()
     spans = slices(len(columns), most_nodes(entries, columns.shape[1]))
     return join_records([_scan_nodes(entries, batch.part(span), columns[span]) for span in spans])
 

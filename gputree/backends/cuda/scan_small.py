@@ -30,4 +30,5 @@ def queue_scan_small(entries: Entries, batch: CardBatch, mean_size: float) -> Ar
 
 def scan_small(entries: Entries, batch: NodeBatch) -> np.ndarray:
     """As `queue_scan_small`, from and to the host."""
-    return fetch(queue_scan_small(entries, CardBatch.of(batch), batch.nodes["size"].mean()), CUT)
+    card_batch = CardBatch.of(entries, batch)
+    return fetch(queue_scan_small(entries, card_batch, batch.nodes["size"].mean()), CUT)

@@ -8,13 +8,16 @@ from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.fan_out import fan_out
 from gputree.backends.cuda.gather import gather_to_host
 from gputree.backends.cuda.histogram import histogram, new_pool
+from gputree.backends.cuda.medians import medians
 from gputree.backends.cuda.partition import partition
 from gputree.backends.cuda.refine import refine
 from gputree.backends.cuda.scan_bins import CardBatch, best_edges
 from gputree.backends.cuda.scan_branches import scan_branches
 from gputree.backends.cuda.scan_levels import scan_levels
+from gputree.backends.cuda.scan_medians import scan_medians
 from gputree.backends.cuda.scan_random import scan_random
 from gputree.backends.cuda.scan_small import scan_small
+from gputree.backends.cuda.scan_sparse import scan_sparse
 from gputree.backends.cuda.subtrees.grower import CudaSubtreeGrower
 from gputree.backends.cuda.summarise import summarise
 from gputree.backends.cuda.tally import tally
@@ -23,8 +26,11 @@ from gputree.backends.protocol import StageMemory
 from gputree.backends.records import (
     CUT,
     NO_SLOT,
+    Bins,
     GatheredEntries,
     GrowthRules,
+    Medians,
+    MedianScans,
     NodeBatch,
     NodeSums,
     Tally,
@@ -42,7 +48,9 @@ class CudaStages:
         self._pool = new_pool(entries, 0)
 
     def subtree_grower(self, rules: GrowthRules, n_slots: int) -> CudaSubtreeGrower | None:
-        if rules.n_levels.any():  # The host lists the levels of a subset.
+        # The host lists the levels of a subset, measures several outputs, and has values sorted.
+        entries = self.entries
+        if rules.n_levels.any() or entries.objective.output_classes or not entries.n_cols:
             return None
         release = partial(self.reserve_histograms, 0)
         return CudaSubtreeGrower(self.entries, rules, n_slots, self._memory, release)
@@ -63,10 +71,19 @@ class CudaStages:
             return scan_small(self.entries, batch)
         if self.entries.table.bins.exact:
             return refine(self.entries, self._pool, batch, self._memory.max_gathered)
-        return fetch(best_edges(self.entries, self._pool, CardBatch.of(batch)), CUT)
+        return fetch(best_edges(self.entries, self._pool, CardBatch.of(self.entries, batch)), CUT)
 
     def random_thresholds(self, batch: NodeBatch) -> np.ndarray:
         return scan_random(self.entries, batch)
+
+    def sorted_thresholds(self, batch: NodeBatch, bins: Bins, random_cuts: bool) -> np.ndarray:
+        return scan_sparse(self.entries, batch, bins, random_cuts, self._memory.max_gathered)
+
+    def medians(self, nodes: np.ndarray) -> Medians:
+        return medians(self.entries, nodes, self._memory.max_gathered)
+
+    def scan_medians(self, nodes: np.ndarray, work: MedianScans) -> np.ndarray:
+        return scan_medians(self.entries, nodes, work, self._memory.max_gathered)
 
     def tally(self, nodes: np.ndarray, requests: np.ndarray) -> Tally:
         return tally(self.entries, self._pool, nodes, requests)

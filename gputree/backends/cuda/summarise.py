@@ -27,15 +27,16 @@ def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     threads, piece_size = block_shape(nodes["size"].mean())
     pieces = cut_pieces(nodes, piece_size)
 
-    # A summary has the statistics, and then the keys of the least and the greatest target.
+    # A summary has the statistics, and then the keys of each output's least and greatest target.
     n_stats = entries.objective.n_stats
-    blank = np.zeros((len(nodes), n_stats + 2), np.int64)
-    blank[:, n_stats:] = MAX_KEY, MIN_KEY
+    n_outputs = entries.objective.n_outputs
+    blank = np.zeros((len(nodes), n_stats + 2 * n_outputs), np.int64)
+    blank[:, n_stats:] = (MAX_KEY, MIN_KEY) * n_outputs
     card_nodes, card_pieces, card_summaries = send_together(nodes, pieces, blank)
     entries.launch(
         "summarise",
         "summarise",
-        Grid((len(pieces),), threads),
+        Grid((len(pieces), n_outputs), threads),
         nodes=card_nodes,
         pieces=card_pieces,
         summaries=card_summaries,
@@ -44,5 +45,5 @@ def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     summaries = card_summaries.get().reshape(blank.shape)
     totals = summaries[:, :n_stats]
     if entries.objective.n_classes:
-        return NodeSums(totals, np.empty((len(nodes), 2)))
+        return NodeSums(totals, np.zeros((len(nodes), 2 * n_outputs)))
     return NodeSums(totals, to_floats(summaries[:, n_stats:], F64))

@@ -13,7 +13,8 @@ import numpy as np
 from gputree.backends.arrays import has_cuda_dlpack
 from gputree.backends.cuda.memory import allocations_are_separate
 from gputree.backends.ranges import slices
-from gputree.backends.records import Array
+from gputree.backends.records import Array, Bins
+from gputree.backends.sparse import SparseRows
 
 #: A host table goes up in chunks of this many bytes, each copied while the next is staged.
 CHUNK_BYTES = 16 << 20
@@ -122,9 +123,20 @@ class RawTable(NamedTuple):
     """Raw values on the card, as a kernel's TABLE_PARAMETERS."""
 
     values: Array  #: flat uint8
-    row_stride: np.int64  #: in bytes
-    column_stride: np.int64
+    row_stride: np.int64  #: in bytes; 0 if the table is sparse
+    column_stride: np.int64  #: of a sparse table, from one stored value to the next
     kinds: Array  #: [n_cols] int64
+    row_starts: Array  #: of a sparse table, as in `SparseArrays`
+    stored_columns: Array
+
+    @classmethod
+    def from_host(cls, values: np.ndarray | SparseRows, kinds: np.ndarray) -> "RawTable":
+        """Copy a table to the card."""
+        if not isinstance(values, SparseRows):
+            return cls.of(to_card(values), kinds)
+        row_starts, columns, stored = map(send, values.arrays)
+        itemsize = np.int64(values.dtype.itemsize)
+        return cls(stored.view(np.uint8), np.int64(0), itemsize, send(kinds), row_starts, columns)
 
     @classmethod
     def of(cls, values: Array, kinds: np.ndarray) -> "RawTable":
@@ -143,7 +155,21 @@ class RawTable(NamedTuple):
             row_stride=np.int64(row_step * values.itemsize),
             column_stride=np.int64(column_step * values.itemsize),
             kinds=send(kinds),
+            row_starts=cp.empty(0, np.int64),
+            stored_columns=cp.empty(0, np.int32),
         )
+
+
+def binning_arguments(bins: Bins) -> dict[str, Array]:
+    """Return the arguments of a kernel that calls `binned_key`."""
+    if bins.exact:
+        return {"edges": cp.empty(0, np.int64), "n_edges": 0}
+    return {"edges": send(bins.edges), "n_edges": bins.edges.shape[1]}
+
+
+def row_bytes(values: np.ndarray | SparseRows) -> int:
+    """Return what a row of a host table takes on the card."""
+    return values.row_bytes if isinstance(values, SparseRows) else values[0].nbytes
 
 
 def upload(values: np.ndarray, target: Array) -> Iterator[slice]:

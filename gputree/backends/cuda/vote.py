@@ -3,9 +3,10 @@
 import cupy as cp
 import numpy as np
 
+from gputree.backends.arrays import card_of
 from gputree.backends.cuda.launch import launch, thread_for_each, unused
 from gputree.backends.cuda.predict import HOST_CHUNK_BYTES, THREADS
-from gputree.backends.cuda.transfer import RawTable, send_together, to_card
+from gputree.backends.cuda.transfer import RawTable, row_bytes, send_together
 from gputree.backends.ranges import slices
 from gputree.backends.records import Array, FlatForest, Routes, Table
 
@@ -15,9 +16,8 @@ def _send_forest(forest: FlatForest) -> FlatForest:
     return FlatForest(Routes(*routes), roots, cp.asarray(forest.values))
 
 
-def _vote_on_card(table: Table, card_forest: FlatForest, leaves: bool) -> Array:
+def _vote_on_card(raw: RawTable, n_rows: int, card_forest: FlatForest, leaves: bool) -> Array:
     """As `vote`, for a table and a forest that are on the card."""
-    n_rows = len(table.values)
     n_trees = len(card_forest.roots)
     width = card_forest.values.shape[1]
     # Rows are the last axis, so that neighbouring threads write neighbouring addresses.
@@ -29,7 +29,7 @@ def _vote_on_card(table: Table, card_forest: FlatForest, leaves: bool) -> Array:
         "vote",
         "vote",
         thread_for_each(n_rows, THREADS),
-        table=RawTable.of(table.values, table.kinds),
+        table=raw,
         routes=card_forest.routes.nodes,
         levels=card_forest.routes.levels,
         children=card_forest.routes.children,
@@ -48,15 +48,13 @@ def _vote_on_card(table: Table, card_forest: FlatForest, leaves: bool) -> Array:
 def vote(table: Table, forest: FlatForest, leaves: bool) -> Array:
     """Return the sums [n_rows, width] of the leaves' values, or the `leaves` [n_rows, n_trees]."""
     card_forest = _send_forest(forest)
-    if not isinstance(table.values, np.ndarray):
-        return _vote_on_card(table, card_forest, leaves)
-
     n_rows = len(table.values)
+    if card_of(table.values) is not None:
+        return _vote_on_card(RawTable.of(table.values, table.kinds), n_rows, card_forest, leaves)
+
     width = len(forest.roots) if leaves else forest.values.shape[1]
     result = np.empty((n_rows, width), np.int64 if leaves else np.float64)
-    row_bytes = table.values[0].nbytes + result[0].nbytes
-    for rows in slices(n_rows, HOST_CHUNK_BYTES // row_bytes):
-        result[rows] = _vote_on_card(
-            Table(to_card(table.values[rows]), table.kinds), card_forest, leaves
-        ).get()
+    for rows in slices(n_rows, HOST_CHUNK_BYTES // (row_bytes(table.values) + result[0].nbytes)):
+        raw = RawTable.from_host(table.values[rows], table.kinds)
+        result[rows] = _vote_on_card(raw, rows.stop - rows.start, card_forest, leaves).get()
     return result

@@ -53,9 +53,7 @@ class NumbaTable(NamedTuple):
             threads=self.threads,
             scratch=memory.scratch // self.threads.count,
         )
-        # With codes, entries are swapped in place. Without, `fan_out` copies them to free room.
-        capacity = n_entries if stride else 2 * n_entries
-        return NumbaStages(entries.with_capacity(capacity), memory.max_gathered)
+        return NumbaStages(entries.with_capacity(n_entries), memory.max_gathered)
 
     def _codes_of(self, rows: np.ndarray, keep_codes: bool) -> np.ndarray:
         """Return [len(rows), stride] codes that the entries may reorder and overwrite."""
@@ -95,6 +93,7 @@ class NumbaBackend:
             gathered_share=0.25,
             code_padding=N_LANES,
             entries_carry_codes=True,
+            max_uncoded_rows=4096,
         )
 
     def free_memory(self) -> int:

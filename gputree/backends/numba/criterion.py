@@ -29,11 +29,15 @@ class CompiledObjective(NamedTuple):
     layout: Layout
     criterion: Tag  #: stands for the `CompiledCriterion`
     min_rows: int
+    directions: Int64s
 
 
-#: `(layout, target, weight)`. The target is a class, or a quantised number within [-1, 1]. The
-#: weight is quantised, but still a float.
-Addends = Callable[[Layout, Any, float], Addend]
+# With several outputs, each is shown to the criterion in turn. `node` then has only the fields of
+# an OUTPUT, and `weight` too where there is an `objective`.
+
+#: `(layout, node, target, weight)`. The target is a class, or a quantised number within [-1, 1].
+#: The weight is quantised, but still a float.
+Addends = Callable[[Layout, Node, Any, float], Addend]
 #: `(objective, node, totals, n_terms, left)`. `totals` starts with the node's terms. Classes that
 #: the node lacks may have been dropped from both, which is why `n_terms` is passed.
 Gain = Callable[[CompiledObjective, Node, Int64s, int, LeftSums], float]
@@ -41,10 +45,12 @@ Gain = Callable[[CompiledObjective, Node, Int64s, int, LeftSums], float]
 Ceiling = Callable[[CompiledObjective, Node, Int64s, LeftSums, LeftSums], float]
 #: `(objective, side)`
 Loss = Callable[[CompiledObjective, LeftSums], float]
-#: `(objective, whole, is_pure)`, of a whole node. It gives the two fields of an `Impurity`.
-NodeImpurity = Callable[[CompiledObjective, LeftSums, bool], tuple[float, float]]
+#: `(objective, node, whole, is_pure)`, of a whole node. It gives the two fields of an `Impurity`.
+NodeImpurity = Callable[[CompiledObjective, Node, LeftSums, bool], tuple[float, float]]
 #: `(objective, node_weight)`
 GainScale = Callable[[CompiledObjective, float], float]
+#: `(objective, node)`
+LossScale = Callable[[CompiledObjective, Node], float]
 #: `(objective)`
 LossUnit = Callable[[CompiledObjective], float]
 #: `(objective, node, whole, lowest_target, highest_target, values)`. It fills `values`.
@@ -72,6 +78,7 @@ class CompiledCriterion:
     leaf_values: LeafValues | None = None
     loss_unit: LossUnit | None = None
     gain_scale: GainScale | None = None
+    loss_scale: LossScale | None = None
 
     # The rest only save time, and may be left out.
     #: A bound on `gain` that is cheaper to compute.
@@ -105,8 +112,9 @@ def compile_objective(objective: Objective) -> CompiledObjective:
     addends = criterion.addends
     addends_file = addends.__module__.rpartition(".")[2]
     addends_tag = tag_for(addends, f"{addends_file}_{addends.__name__}")
-    layout = layout_class(objective)(objective.n_classes, addends_tag)
-    return CompiledObjective(layout, tag_for(criterion, name), objective.min_rows)
+    layout = layout_class(objective)(objective.n_classes, objective.n_outputs, addends_tag)
+    directions = objective.directions.copy()  # One that Dask has sent may be read-only.
+    return CompiledObjective(layout, tag_for(criterion, name), objective.min_rows, directions)
 
 
 @inline
@@ -121,10 +129,15 @@ def _one(*arguments: object) -> float:
 
 @inline
 def _impurity_by_loss(
-    objective: CompiledObjective, whole: LeftSums, is_pure: bool
+    objective: CompiledObjective, node: Node, whole: LeftSums, is_pure: bool
 ) -> tuple[float, float]:
     node_loss = loss(objective, whole)
     return max(node_loss / (whole.weight * loss_unit(objective)), 0.0), node_loss
+
+
+@inline
+def _target_scale(objective: CompiledObjective, node: Node) -> float:
+    return node.target_scale
 
 
 @inline
@@ -160,6 +173,7 @@ impurity: NodeImpurity = _declared("impurity", _impurity_by_loss)
 leaf_values: LeafValues = _declared("leaf_values", _class_shares)
 loss_unit: LossUnit = _declared("loss_unit", _one)
 gain_scale: GainScale = _declared("gain_scale", _one)
+loss_scale: LossScale = _declared("loss_scale", _target_scale)
 rough_gain: Gain = _declared("rough_gain", _no_bound)
 rough_ceiling: Ceiling = _declared("rough_ceiling", _no_bound)
 screen_factor: ScreenFactor = _declared("screen_factor", _no_bound)

@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.numba.annotations import Float64s, Int32s, Int64s, Records
 from gputree.backends.numba.compiler import inline, kernel, unsigned
 from gputree.backends.numba.entries import Entries, EntryTargets
-from gputree.backends.numba.keys import RawTable, find, is_missing, read_key
+from gputree.backends.numba.keys import RawTable, find, is_missing, read_any_key
 from gputree.backends.records import LEAST_WEIGHT, NO_CHILD
 
 
@@ -57,7 +57,7 @@ def _fan_out(
         n_branches = split.n_branches
         kind = raw.kinds[column]
         for entry in range(node.start, node.start + node.size):
-            key = read_key(raw, rows[unsigned(entry)], column)
+            key = read_any_key(raw, rows[unsigned(entry)], column)
             if is_missing(key, kind) and split.shares_missing:
                 for branch in range(first_branch, first_branch + n_branches):
                     child = branches.children[unsigned(branch)]

@@ -121,6 +121,6 @@ def copy_gathered(
         counts=counts,
         keys=filled(gathered.keys),
         codes=filled(gathered.codes).astype(np.uint8),
-        targets=entries.target_values().take(places),
+        targets=entries.target_values().take(places, axis=0),
         weights=entries.targets.weights.take(places) if entries.objective.weighted else None,
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numba.annotations import Int64s, Node, Piece, Records, Sums
+from gputree.backends.numba.columns import up_to_padding
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.entries import (
     PIECE_SIZE,
@@ -30,7 +31,7 @@ from gputree.backends.numba.layouts import (
 )
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import NO_SLOT
-from gputree.backends.work_lists import NO_COLUMN, cut_pieces
+from gputree.backends.work_lists import cut_pieces
 
 #: Columns are counted in groups whose histograms fit this many bytes, within the second cache.
 _GROUP_BYTES = 256 << 10
@@ -154,10 +155,7 @@ def _histogram_listed(source: _Input, pool: Sums, nodes: Records, listed: Int64s
     for index in range(len(nodes)):
         node = nodes[index]
         sums = pool[node.slot]
-        n_listed = listed.shape[1]
-        while n_listed and listed[index, n_listed - 1] == NO_COLUMN:
-            n_listed -= 1
-        columns = listed[index][:n_listed]
+        columns = up_to_padding(listed[index])
 
         for column in columns:
             sums[column * width : (column + 1) * width].fill(0)
@@ -183,7 +181,9 @@ def _columns_per_group(entries: Entries, pool: np.ndarray) -> int:
 
 def _flat_input(entries: Entries, pool: np.ndarray) -> tuple[_Input, np.ndarray]:
     n_slots, n_cols, width = pool.shape
-    source = _Input(entries.layout, entries.codes, entries.targets, entries.bins.edges.shape[1])
+    source = _Input(
+        entries.layout, entries.codes, entries.targets.for_thread(), entries.bins.edges.shape[1]
+    )
     return source, pool.reshape(n_slots, n_cols * width)
 
 

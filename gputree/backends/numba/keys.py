@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.keys import F32, F64, I8, I16, I32, I64, MISSING_KEY, N64, U8, U16, U32
+from gputree.backends.keys import F32, F64, I8, I16, I32, I64, MISSING_KEY, N64, U8, U16, U32, U64
 from gputree.backends.numba.annotations import Int32s, Int64s
 from gputree.backends.numba.compiler import inline, signed, unsigned
 from gputree.backends.numba.intrinsics import load, prefetch, reinterpret
-from gputree.backends.records import Table
+from gputree.backends.records import Bins, Table
 from gputree.backends.records.table import MIN_KEY
+from gputree.backends.sparse import SparseRows
 
 #: All of a float's bits but its sign.
 MAGNITUDE_32 = 2**31 - 1
@@ -24,11 +25,17 @@ class RawTable(NamedTuple):
 
     address: int
     row_stride: int  #: in bytes
-    column_stride: int
+    column_stride: int  #: of a sparse table, from one stored value to the next
     kinds: Int64s  #: [n_cols]
+    # Of a sparse table, the addresses of its other `SparseArrays`. A dense one has 0.
+    row_starts_address: int = 0
+    columns_address: int = 0
 
 
 def raw_table(table: Table) -> RawTable:
+    if isinstance(table.values, SparseRows):
+        row_starts, columns, values = (array.ctypes.data for array in table.values.arrays)
+        return RawTable(values, 0, table.values.dtype.itemsize, table.kinds, row_starts, columns)
     row_stride, column_stride = table.values.strides
     return RawTable(table.values.ctypes.data, row_stride, column_stride, table.kinds)
 
@@ -66,9 +73,65 @@ def key_at(address: int, kind: int) -> int:
 
 
 @inline
+def is_sparse(raw: RawTable) -> bool:
+    return raw.row_starts_address != 0
+
+
+@inline
+def zero_key(kind: int) -> int:
+    return MIN_KEY if kind == U64 else 0
+
+
+@inline
+def row_start(raw: RawTable, row: int) -> int:
+    """Return the number of the first value that a row of a sparse table stores."""
+    return load(raw.row_starts_address + 8 * row, np.int64)
+
+
+@inline
+def stored_column(raw: RawTable, stored: int) -> int:
+    return signed(load(raw.columns_address + 4 * stored, np.int32))
+
+
+@inline
+def stored_key(raw: RawTable, stored: int) -> int:
+    return key_at(raw.address + stored * raw.column_stride, raw.kinds[0])
+
+
+@inline
+def sparse_key(raw: RawTable, row: int, column: int) -> int:
+    """As `read_key`, by a binary search of the row."""
+    stored = row_start(raw, row)
+    size = row_start(raw, row + 1) - stored
+    while size > 1:
+        half = size >> 1
+        stored += half * (stored_column(raw, stored + half) <= column)
+        size -= half
+    if size and stored_column(raw, stored) == column:
+        return stored_key(raw, stored)
+    return zero_key(raw.kinds[0])
+
+
+@inline
 def read_key(raw: RawTable, row: int, column: int) -> int:
+    """Return a key of a dense table, as any with codes is."""
     address = raw.address + row * raw.row_stride + column * raw.column_stride
     return key_at(address, raw.kinds[unsigned(column)])
+
+
+@inline
+def read_any_key(raw: RawTable, row: int, column: int) -> int:
+    return sparse_key(raw, row, column) if is_sparse(raw) else read_key(raw, row, column)
+
+
+@inline
+def read_any_column(raw: RawTable, rows: Int32s | Int64s, column: int, keys: Int64s) -> None:
+    """As `read_column`, of a table that may be sparse."""
+    if is_sparse(raw):
+        for index in range(len(keys)):
+            keys[index] = sparse_key(raw, rows[index], column)
+    else:
+        read_column(raw, rows, column, keys)
 
 
 @inline
@@ -95,6 +158,21 @@ def prefetch_rows(raw: RawTable, rows: Int32s | Int64s) -> None:
         row_address = raw.address + row * raw.row_stride
         prefetch(row_address)
         prefetch(row_address + to_last_column)
+
+
+@inline
+def binned_key(edges: Int64s, column: int, key: int) -> int:
+    """As `binned_keys`, of a key that is not missing. `edges` are empty unless they are to count."""
+    if not len(edges):
+        return key
+    column_edges = edges[unsigned(column)]
+    code = find(column_edges, 1, len(column_edges) - 1, key)
+    return min(column_edges[unsigned(code)], MISSING_KEY - 1)
+
+
+def binning_edges(bins: Bins) -> np.ndarray:
+    """Return the `edges` that `binned_key` takes."""
+    return Bins.none().edges if bins.exact else bins.edges
 
 
 @inline

@@ -6,11 +6,13 @@ own: their few sums stay in registers, and loops over them are unrolled.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numba import types
 
 from gputree.backends.criterion import Objective
-from gputree.backends.numba.annotations import Sums
-from gputree.backends.numba.compiler import flag_by_type, inline, signed, unsigned
+from gputree.backends.numba.annotations import Int64s, Sums
+from gputree.backends.numba.compiler import flag_by_type, function_by_type, inline, signed, unsigned
 from gputree.backends.numba.intrinsics import add_vector
 from gputree.backends.numba.tags import Tag
 
@@ -19,6 +21,7 @@ class Layout(NamedTuple):
     """All that a stage which sums entries knows of the objective. Use one of the subclasses."""
 
     n_classes: int
+    n_outputs: int
     #: Stands for the criterion's `addends`. Criteria that share those share such stages' code.
     addends: Tag
 
@@ -43,7 +46,17 @@ class NumericSums(Layout):
     """A numeric target's term and its extra sum, then the weight, then the number of entries."""
 
 
+class OutputWeights(Layout):
+    """The weight of each class of each output, then the weight, then the number of entries."""
+
+
+class OutputSums(Layout):
+    """The term and the extra sum of each output, then the weight, then the number of entries."""
+
+
 def layout_class(objective: Objective) -> type[Layout]:
+    if objective.output_classes:
+        return OutputWeights if objective.n_classes else OutputSums
     if not objective.n_classes:
         return NumericSums
     if objective.counts_only:
@@ -57,13 +70,34 @@ def _is_one_of(*classes: type[Layout]) -> Callable[[Layout], bool]:
 
 #: The layouts in which a cut's first term and its weight on the left decide its gain.
 ONE_TERM_LAYOUTS = (TwoCounts, TwoWeights, NumericSums)
+NUMERIC_LAYOUTS = (NumericSums, OutputSums)
+OUTPUT_LAYOUTS = (OutputWeights, OutputSums)
 
+has_outputs = _is_one_of(*OUTPUT_LAYOUTS)
 has_one_term = _is_one_of(*ONE_TERM_LAYOUTS)
 counts_only = _is_one_of(TwoCounts, ManyCounts)
-is_numeric = _is_one_of(NumericSums)
+is_numeric = _is_one_of(*NUMERIC_LAYOUTS)
 has_two_classes = _is_one_of(TwoCounts, TwoWeights)
 has_two_stats = _is_one_of(TwoCounts)
 has_four_stats = _is_one_of(TwoWeights, NumericSums)
+
+
+def by_outputs(of_one: Callable[..., Any], of_several: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a helper that is one of two `inline` functions, by its first argument.
+
+    That is a layout, or has one.
+    """
+
+    def choose(first: types.NamedTuple) -> Callable[..., Any]:
+        return of_several if layout_in(first) in OUTPUT_LAYOUTS else of_one
+
+    return function_by_type(choose)
+
+
+def layout_in(owner: types.NamedTuple) -> type[Layout]:
+    """While compiling, return the class of a layout, or of the one in a named tuple."""
+    layout = owner[owner.fields.index("layout")] if "layout" in owner.fields else owner
+    return layout.instance_class
 
 
 class Addend(NamedTuple):
@@ -71,8 +105,27 @@ class Addend(NamedTuple):
 
     term: int  #: its class, or 0 for a numeric target
     amount: int  #: added to that term
-    extra: int  #: added to a numeric target's second statistic, which only ceilings read
+    extra: int  #: added to a numeric target's second statistic
     weight: int  #: quantised
+
+
+class OutputAddends(NamedTuple):
+    """The same with several outputs. It lasts until the thread works out another entry's."""
+
+    #: For numbers, what it adds to each statistic. For classes, each output's statistic.
+    words: Int64s
+    weight: int
+
+
+@inline
+def count_outputs(layout: Layout) -> int:
+    return layout.n_outputs if has_outputs(layout) else 1
+
+
+@inline
+def block_size(layout: Layout) -> int:
+    """As `Objective.block_size`."""
+    return 2 if is_numeric(layout) else count_terms(layout)
 
 
 @inline
@@ -94,7 +147,7 @@ def count_stats(layout: Layout) -> int:
         return 4
     if counts_only(layout):
         return layout.n_classes
-    return layout.n_classes + 2
+    return count_outputs(layout) * block_size(layout) + 2
 
 
 @inline
@@ -108,8 +161,7 @@ def first_term_amount(addend: Addend) -> int:
 
 
 @inline
-def add_entry(layout: Layout, sums: Sums, first: int, addend: Addend) -> None:
-    """Add an entry to the statistics that start at `sums[first]`."""
+def _add_one_output(layout: Layout, sums: Sums, first: int, addend: Addend) -> None:
     if is_numeric(layout):
         add_vector(sums, first, (addend.amount, addend.extra, addend.weight, 1))
     elif has_four_stats(layout):
@@ -119,6 +171,22 @@ def add_entry(layout: Layout, sums: Sums, first: int, addend: Addend) -> None:
         sums[unsigned(first + addend.term)] += addend.amount
         if not counts_only(layout):
             add_vector(sums, first + layout.n_classes, (addend.weight, 1))
+
+
+@inline
+def _add_outputs(layout: Layout, sums: Sums, first: int, addends: OutputAddends) -> None:
+    words = addends.words
+    for output in range(layout.n_outputs):
+        if is_numeric(layout):
+            pair = words[unsigned(2 * output)], words[unsigned(2 * output + 1)]
+            add_vector(sums, first + 2 * output, pair)
+        else:
+            sums[unsigned(first + words[unsigned(output)])] += addends.weight
+    add_vector(sums, first + count_stats(layout) - 2, (addends.weight, 1))
+
+
+#: `(layout, sums, first, addend)` adds an entry to the statistics that start at `sums[first]`.
+add_entry = by_outputs(_add_one_output, _add_outputs)
 
 
 @inline

@@ -61,3 +61,12 @@ def rows_up_to(layout: Layout, histogram: Sums, code: int) -> int:
 def count_sides(layout: Layout, histogram: Sums) -> int:
     """Return how many values of `missing_left`, from 0, give different cuts."""
     return 2 if rows_up_to(layout, histogram, 0) else 1
+
+
+@inline
+def from_stat(left: LeftSums, stat: int) -> LeftSums:
+    """Return the same side, with statistics that count from `stat`."""
+    first = left.first + stat
+    return LeftSums(
+        left.sums, first, left.missing + stat, left.missing_sign, left.rows, left.weight
+    )

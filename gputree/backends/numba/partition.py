@@ -28,7 +28,7 @@ from gputree.backends.numba.entries import (
     EntryTargets,
     code_of,
 )
-from gputree.backends.numba.keys import RawTable, find, read_key
+from gputree.backends.numba.keys import RawTable, find, is_missing, read_any_key
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import (
     MAX_BINS,
@@ -80,11 +80,23 @@ class _Scratch(NamedTuple):
 
 
 @inline
+def _swap_outputs(targets: EntryTargets, entry: int, other: int) -> None:
+    for output in range(targets.n_outputs):
+        a = unsigned(entry * targets.n_outputs + output)
+        b = unsigned(other * targets.n_outputs + output)
+        if len(targets.classes):
+            targets.classes[a], targets.classes[b] = targets.classes[b], targets.classes[a]
+        else:
+            targets.numbers[a], targets.numbers[b] = targets.numbers[b], targets.numbers[a]
+
+
+@inline
 def _swap(buffer: _Buffer, entry: int, other: int) -> None:
     codes, rows, targets = buffer
     first = entry * codes.stride
     other_first = other * codes.stride
-    swap_codes(codes.flat, first, other_first)
+    if codes.stride:
+        swap_codes(codes.flat, first, other_first)
     if codes.stride > N_LANES:  # Tables of one or two vectors are spared a loop.
         swap_codes(codes.flat, first + N_LANES, other_first + N_LANES)
         for column in range(2 * N_LANES, codes.stride, N_LANES):
@@ -93,7 +105,9 @@ def _swap(buffer: _Buffer, entry: int, other: int) -> None:
     a = unsigned(entry)
     b = unsigned(other)
     rows[a], rows[b] = rows[b], rows[a]
-    if len(targets.classes):
+    if targets.n_outputs > 1:
+        _swap_outputs(targets, entry, other)
+    elif len(targets.classes):
         targets.classes[a], targets.classes[b] = targets.classes[b], targets.classes[a]
     else:
         targets.numbers[a], targets.numbers[b] = targets.numbers[b], targets.numbers[a]
@@ -132,18 +146,27 @@ def _decide_sides(
     column = split.column
     goes_left = scratch.goes_left
     counts = 0
-    for index in range(size):  # Without a branch: an index is always listed, but seldom kept.
-        verdict = scratch.verdicts[unsigned(code_of(buffer.codes, start + index, column))]
-        goes_left[index] = verdict & _LEFT
-        scratch.to_read[unsigned((counts >> _FIELD_BITS) & _FIELD_MASK)] = index
-        counts += verdict
+    if buffer.codes.stride:
+        for index in range(size):  # Without a branch: an index is always listed, but seldom kept.
+            verdict = scratch.verdicts[unsigned(code_of(buffer.codes, start + index, column))]
+            goes_left[index] = verdict & _LEFT
+            scratch.to_read[unsigned((counts >> _FIELD_BITS) & _FIELD_MASK)] = index
+            counts += verdict
+    else:
+        for index in range(size):
+            scratch.to_read[index] = index
+        counts = size * _READ_VALUE
     n_to_read = (counts >> _FIELD_BITS) & _FIELD_MASK
     sides.n_missing += counts >> 2 * _FIELD_BITS
 
     highest_left = sides.highest_left
     lowest_right = sides.lowest_right
     for index in scratch.to_read[:n_to_read]:
-        key = read_key(raw, buffer.rows[unsigned(start + index)], column)
+        key = read_any_key(raw, buffer.rows[unsigned(start + index)], column)
+        if is_missing(key, raw.kinds[unsigned(column)]):  # Only in a table without codes.
+            goes_left[unsigned(index)] = split.missing_left
+            sides.n_missing += 1
+            continue
         if split.kind == THRESHOLD:
             is_left = key <= split.key
         else:
@@ -235,7 +258,8 @@ def _partition(
         piece = pieces[index]
         split = splits[piece.node]
         sides = piece_sides[index]
-        _set_verdicts(split, levels, scratch.verdicts)
+        if buffer.codes.stride:
+            _set_verdicts(split, levels, scratch.verdicts)
         border = _regroup(raw, buffer, split, levels, piece, sides, scratch)
         sides.start = piece.start
         sides.n_left = border - piece.start
@@ -329,7 +353,6 @@ def partition(
     entries: Entries, nodes: np.ndarray, splits: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
     """Move the entries, and return each node's SIDES."""
-    assert entries.codes.stride, "Entries without codes are moved only by `fan_out`."
     per_thread = -(-int(nodes["size"].sum()) // entries.threads.count)
     pieces = cut_pieces(nodes, min(max(per_thread, PIECE_SIZE), _MAX_PIECE_SIZE))
     piece_sides = new_sides(len(pieces))
@@ -337,7 +360,8 @@ def partition(
     def task(span: slice) -> None:
         partition_call(entries, splits, levels, pieces[span], piece_sides[span])()
 
-    entries.threads.run(task, pieces["size"] * (2 + entries.codes.stride // 8) + 50)
+    cost_per_entry = 2 + entries.codes.stride // 8 if entries.codes.stride else 20
+    entries.threads.run(task, pieces["size"] * cost_per_entry + 50)
     if len(pieces) == len(nodes):
         return piece_sides
     sides = _sum_sides(nodes, pieces, piece_sides)

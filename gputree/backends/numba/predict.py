@@ -6,7 +6,15 @@ from gputree.backends.keys import F32
 from gputree.backends.numba import predict_float32
 from gputree.backends.numba.annotations import Int64s
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
-from gputree.backends.numba.keys import RawTable, find, is_missing, key_at, raw_table
+from gputree.backends.numba.keys import (
+    RawTable,
+    find,
+    is_missing,
+    is_sparse,
+    key_at,
+    raw_table,
+    sparse_key,
+)
 from gputree.backends.numba.threads import Threads
 from gputree.backends.records import Routes, Starts, Table
 
@@ -15,8 +23,8 @@ BLOCK_ROWS = 64
 
 
 def is_all_float32(table: Table) -> bool:
-    """Say whether a table has only float32, and therefore no categories."""
-    return bool((table.kinds == F32).all())
+    """Say whether a table has only float32, and therefore no categories, and is dense."""
+    return isinstance(table.values, np.ndarray) and bool((table.kinds == F32).all())
 
 
 @inline
@@ -24,7 +32,10 @@ def next_node(raw: RawTable, routes: Routes, row: int, node: int, all_float32: b
     """Return where a row goes from a node. A constant `all_float32` removes most branches."""
     route = routes.nodes[unsigned(node)]
     kind = F32 if all_float32 else raw.kinds[unsigned(route.column)]
-    key = key_at(raw.address + row * raw.row_stride + route.column * raw.column_stride, kind)
+    if not all_float32 and is_sparse(raw):
+        key = sparse_key(raw, row, route.column)
+    else:
+        key = key_at(raw.address + row * raw.row_stride + route.column * raw.column_stride, kind)
     left_mask = -signed(key <= route.key)  # All bits or none, since a branch would be a guess.
     child = route.right + ((route.left - route.right) & left_mask)
     if not all_float32 and route.n_levels:

@@ -33,6 +33,8 @@ _NODE_SIZE = 4
 def suits_table(table: Table, routes: Routes) -> bool:
     """Say whether the table is narrow, of float32 and by rows, and no split lists levels."""
     values = table.values
+    if not isinstance(values, np.ndarray):
+        return False
     is_narrow = values.shape[1] <= _MAX_COLUMNS and values.flags.c_contiguous
     return is_narrow and values.dtype == np.float32 and not len(routes.levels)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from gputree.backends.numba.annotations import Int64s
 from gputree.backends.numba.compiler import kernel
-from gputree.backends.numba.keys import RawTable, prefetch_rows, raw_table, read_column
+from gputree.backends.numba.keys import RawTable, prefetch_rows, raw_table, read_any_column
 from gputree.backends.numba.threads import Threads
 from gputree.backends.records import Table
 
@@ -20,7 +20,7 @@ def _sample_keys(raw: RawTable, rows: Int64s, start: int, stop: int, keys: Int64
         prefetch_rows(raw, rows[block_stop : block_stop + _BLOCK_ROWS])
         block = rows[block_start:block_stop]
         for column in range(len(keys)):
-            read_column(raw, block, column, keys[column][block_start:block_stop])
+            read_any_column(raw, block, column, keys[column][block_start:block_stop])
 
 
 def sample_keys(threads: Threads, table: Table, rows: np.ndarray) -> np.ndarray:

@@ -18,13 +18,14 @@ from gputree.backends.numba.annotations import (
     Sums,
     Uint8s,
 )
+from gputree.backends.numba.columns import columns_of
 from gputree.backends.numba.compiler import inline, kernel
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries
-from gputree.backends.numba.layouts import Layout, count_terms
+from gputree.backends.numba.layouts import Layout
 from gputree.backends.numba.left_sums import count_sides, left_stat, left_up_to, rows_up_to
 from gputree.backends.numba.linking import KernelCall
-from gputree.backends.numba.score import keep_if_better, score_ceiling, score_cut
+from gputree.backends.numba.score import keep_if_better, score_ceiling, score_threshold
 from gputree.backends.numba.screen import cut_may_reach, range_may_reach, screen_of
 from gputree.backends.records import NO_CUT, Bins, CandidateBins, NodeBatch, new_cuts
 
@@ -55,7 +56,7 @@ def _list_groups(
     objective: CompiledObjective,
     node: Node,
     totals: Int64s,
-    allowed: Bools,
+    columns: Int64s,
     histograms: Sums,
     n_codes: int,
     groups: Records,
@@ -68,9 +69,7 @@ def _list_groups(
     screen = screen_of(objective, node, totals)
     floor = 0
     n_groups = 0
-    for column in range(len(allowed)):
-        if not allowed[column]:
-            continue
+    for column in columns:
         histogram = histograms[column]
         for missing_left in range(count_sides(layout, histogram)):
             before = left_up_to(layout, histogram, 0, missing_left)
@@ -81,7 +80,7 @@ def _list_groups(
                 if has_entries and range_may_reach(objective, screen, before, after, floor):
                     ceiling = score_ceiling(objective, node, totals, before, after, floor)
                     if ceiling >= floor:
-                        score = score_cut(objective, node, totals, count_terms(layout), after)
+                        score = score_threshold(objective, node, totals, column, after)
                         floor = max(floor, score)
                         group = groups[n_groups]
                         group.ceiling = ceiling
@@ -114,7 +113,7 @@ def _scan_edges(
         left = left_up_to(layout, histogram, code, missing_left)
         may_win = cut_may_reach(screen, left_stat(left, 0), left.weight, max(floor, cut.score))
         if may_win and left.rows > rows_before:
-            score = score_cut(objective, node, totals, count_terms(layout), left)
+            score = score_threshold(objective, node, totals, group.column, left)
             keep_if_better(cut, score, group.column, edges[code], missing_left, code)
         rows_before = left.rows
 
@@ -184,7 +183,7 @@ def _scan_bins(
         histograms = pool[node.slot]
         cut = cuts[index]
         n_groups, floor = _list_groups(
-            objective, node, totals, batch.allowed[index], histograms, n_codes, groups
+            objective, node, totals, columns_of(batch, index), histograms, n_codes, groups
         )
 
         for group in groups[:n_groups]:
@@ -223,9 +222,9 @@ def scan_bins_call(
     marks: np.ndarray,
 ) -> KernelCall:
     """The call fills blank `cuts`, and the fields of `CandidateBins`, whose `sizes` start as 0."""
-    n_cols, n_codes = entries.bins.edges.shape
+    n_codes = entries.bins.edges.shape[1]
     groups_per_column = 2 * -(-n_codes // _GROUP_SIZE)  # With missing values on either side.
-    groups = np.empty(n_cols * groups_per_column, _GROUP)
+    groups = np.empty(batch.columns.shape[1] * groups_per_column, _GROUP)
     objective = entries.compiled_objective
     candidates = _Candidates(sizes, marks)
     return partial(_scan_bins, objective, entries.bins, pool, batch, cuts, candidates, groups)

@@ -26,7 +26,13 @@ from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.intrinsics import lowest_bit, reinterpret
 from gputree.backends.numba.keys import MAGNITUDE_64
-from gputree.backends.numba.layouts import Layout, count_stats, count_terms, rows_and_weight
+from gputree.backends.numba.layouts import (
+    Layout,
+    count_stats,
+    count_terms,
+    has_outputs,
+    rows_and_weight,
+)
 from gputree.backends.numba.left_sums import left_at
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.score import is_admissible, score_ceiling, score_cut
@@ -132,7 +138,8 @@ def _raise_floor(
     n_terms = count_terms(layout)
     for group in range(1, n_groups):
         left = left_at(layout, group_sums, group * count_stats(layout))
-        if criterion.rough_gain(objective, node, totals, n_terms, left) * node.score_factor > floor:
+        rough_gain = criterion.rough_gain(objective, node, totals, n_terms, left)
+        if has_outputs(layout) or rough_gain * node.score_factor > floor:
             floor = max(floor, score_cut(objective, node, totals, n_terms, left))
     return floor
 

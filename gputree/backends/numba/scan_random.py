@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numba.annotations import Bools, Cut, Int32s, Int64s, Node, Records, Uint8s
+from gputree.backends.numba.annotations import Cut, Int32s, Int64s, Node, Records, Uint8s
 from gputree.backends.numba.code_vectors import (
     N_LANES,
     lanes_below,
@@ -18,6 +18,7 @@ from gputree.backends.numba.code_vectors import (
     max_codes,
     min_known_codes,
 )
+from gputree.backends.numba.columns import columns_of
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import TILE_SIZE, Codes, Entries, EntryTargets, addend_of
@@ -32,16 +33,18 @@ from gputree.backends.numba.keys import (
 )
 from gputree.backends.numba.layouts import (
     Layout,
-    count_terms,
+    add_entry,
+    by_outputs,
     counts_only,
     first_term_amount,
     has_one_term,
+    has_outputs,
     has_two_classes,
 )
 from gputree.backends.numba.left_sums import left_at
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.random_cuts import can_cut, draw_cut
-from gputree.backends.numba.score import score_cut
+from gputree.backends.numba.score import score_threshold
 from gputree.backends.records import MISSING_CODE, NO_CUT, NodeBatch, new_cuts
 from gputree.backends.records.table import MAX_KEY, MIN_KEY
 
@@ -96,7 +99,7 @@ def _code_of_key(edges: Int64s, column: int, key: int) -> int:
 
 
 @inline
-def _add_left(
+def _add_left_of_one_output(
     layout: Layout,
     targets: EntryTargets,
     node: Node,
@@ -132,6 +135,47 @@ def _add_left(
 
 
 @inline
+def _add_lanes_of_one_output(
+    layout: Layout,
+    targets: EntryTargets,
+    node: Node,
+    start: int,
+    goes_left: Int32s,
+    lanes: int,
+    left: Int64s,
+) -> None:
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        _add_left_of_one_output(layout, targets, node, start, goes_left, lane, left[lane])
+
+
+@inline
+def _add_lanes_of_outputs(
+    layout: Layout,
+    targets: EntryTargets,
+    node: Node,
+    start: int,
+    goes_left: Int32s,
+    lanes: int,
+    left: Int64s,
+) -> None:
+    """Several outputs take long to quantise, so an entry goes to all lanes before the next."""
+    for index in range(len(goes_left)):
+        left_lanes = goes_left[index] & lanes
+        if not left_lanes:
+            continue
+        addends = addend_of(layout, targets, node, start + index)
+        while left_lanes:
+            add_entry(layout, left[unsigned(lowest_bit(left_lanes))], 0, addends)
+            left_lanes &= left_lanes - 1
+
+
+#: Adds the entries from `start` on to the row of `left` of each of `lanes` that sends them left.
+_add_left = by_outputs(_add_lanes_of_one_output, _add_lanes_of_outputs)
+
+
+@inline
 def _try_cut(
     objective: CompiledObjective,
     node: Node,
@@ -144,7 +188,7 @@ def _try_cut(
 ) -> None:
     """Keep a cut with `sums` on its left if it scores higher. Lower columns are tried first."""
     layout = objective.layout
-    score = score_cut(objective, node, totals, count_terms(layout), left_at(layout, sums, 0))
+    score = score_threshold(objective, node, totals, column, left_at(layout, sums, 0))
     if score > cut.score:
         cut.score = score
         cut.column = column
@@ -184,7 +228,7 @@ def _scan_tiny(
         goes_left[index] = (keys[index] <= cut_key) | (missing_left & (keys[index] > highest))
     sums = scratch.left[0]
     sums.fill(0)
-    _add_left(objective.layout, targets, node, node.start, goes_left, 0, sums)
+    _add_left(objective.layout, targets, node, node.start, goes_left, 1, scratch.left)
     _try_cut(objective, node, totals, sums, column, cut_key, missing_left, cut)
 
 
@@ -308,11 +352,7 @@ def _scan_vector(
     for start in range(node.start, stop, TILE_SIZE):
         goes_left = scratch.goes_left[: stop - start]
         _decide_sides(values, start, goes_left, first_column, with_cut, missing_left_lanes, scratch)
-        to_sum = with_cut
-        while to_sum:
-            lane = lowest_bit(to_sum)
-            to_sum &= to_sum - 1
-            _add_left(objective.layout, targets, node, start, goes_left, lane, scratch.left[lane])
+        _add_left(objective.layout, targets, node, start, goes_left, with_cut, scratch.left)
 
     to_score = with_cut
     while to_score:
@@ -322,14 +362,6 @@ def _scan_vector(
         key = scratch.cut_keys[lane]
         missing_left = (missing_left_lanes >> lane) & 1
         _try_cut(objective, node, totals, scratch.left[lane], column, key, missing_left, cut)
-
-
-@inline
-def _allowed_lanes(allowed: Bools, first_column: int) -> int:
-    lanes = 0
-    for lane in range(min(N_LANES, len(allowed) - first_column)):
-        lanes |= signed(allowed[unsigned(first_column + lane)]) << lane
-    return lanes
 
 
 @kernel
@@ -348,19 +380,21 @@ def _scan_random(
 
         node = batch.nodes[index]
         totals = batch.totals[index]
-        allowed = batch.allowed[index]
+        columns = columns_of(batch, index)
         cut = cuts[index]
-        for first_column in range(0, len(allowed), N_LANES):
-            lanes = _allowed_lanes(allowed, first_column)
-            if node.size <= _TINY_NODE:
-                while lanes:
-                    column = first_column + lowest_bit(lanes)
-                    lanes &= lanes - 1
-                    _scan_tiny(objective, values, targets, node, totals, column, scratch, cut)
-            elif lanes:
+        lanes = 0
+        for place in range(len(columns)):
+            column = columns[place]
+            if node.size <= _TINY_NODE and not has_outputs(objective.layout):
+                _scan_tiny(objective, values, targets, node, totals, column, scratch, cut)
+                continue
+            first_column = column - column % N_LANES
+            lanes |= 1 << (column - first_column)
+            if place + 1 == len(columns) or columns[place + 1] >= first_column + N_LANES:
                 _scan_vector(
                     objective, values, targets, node, totals, first_column, lanes, scratch, cut
                 )
+                lanes = 0
         if cut.score != NO_CUT:
             cut.first_code = _code_of_key(values.edges, cut.column, cut.key)
             cut.last_code = cut.first_code
@@ -370,7 +404,9 @@ def scan_random_call(entries: Entries, batch: NodeBatch, cuts: np.ndarray) -> Ke
     objective = entries.compiled_objective
     values = _Values(entries.raw, entries.rows, entries.codes, entries.bins.edges)
     scratch = _Scratch.new(entries.objective.n_stats)
-    return partial(_scan_random, objective, values, entries.targets, batch, cuts, scratch)
+    return partial(
+        _scan_random, objective, values, entries.targets.for_thread(), batch, cuts, scratch
+    )
 
 
 def scan_random(entries: Entries, batch: NodeBatch) -> np.ndarray:
@@ -381,7 +417,6 @@ def scan_random(entries: Entries, batch: NodeBatch) -> np.ndarray:
     def task(span: slice) -> None:
         scan_random_call(entries, batch.part(span), cuts[span])()
 
-    n_allowed = np.count_nonzero(batch.allowed[0])  # The other nodes have about as many.
     cost_per_column = 2 * batch.nodes["size"] + 100 + n_stats
-    entries.threads.run(task, n_allowed * cost_per_column + 1)
+    entries.threads.run(task, batch.columns.shape[1] * cost_per_column + 1)
     return cuts

@@ -30,10 +30,10 @@ from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries, EntryTargets, addend_of
 from gputree.backends.numba.gather import Gathered
 from gputree.backends.numba.intrinsics import atomic_max
-from gputree.backends.numba.layouts import Layout, add_entry, count_stats, count_terms
+from gputree.backends.numba.layouts import Layout, add_entry, count_stats
 from gputree.backends.numba.left_sums import count_sides, left_stat, left_up_to, rows_up_to
 from gputree.backends.numba.linking import KernelCall
-from gputree.backends.numba.score import keep_if_better, score_ceiling, score_cut
+from gputree.backends.numba.score import keep_if_better, score_ceiling, score_threshold
 from gputree.backends.numba.screen import cut_may_reach, range_may_reach, screen_of
 from gputree.backends.records import MISSING_CODE, NodeBatch, new_cuts
 from gputree.backends.records.table import MIN_KEY
@@ -156,6 +156,7 @@ def _mark_candidates(
     objective: CompiledObjective,
     node: Node,
     totals: Int64s,
+    column: int,
     sub_bins: _SubBins,
     n_divided: int,
     floor: int,
@@ -175,7 +176,7 @@ def _mark_candidates(
             for missing_left in range(n_sides if has_entries else 0):
                 left = left_up_to(layout, sums, line, missing_left)
                 if cut_may_reach(screen, left_stat(left, 0), left.weight, floor):
-                    score = score_cut(objective, node, totals, count_terms(layout), left)
+                    score = score_threshold(objective, node, totals, column, left)
                     floor = max(floor, score)
 
     for code in sub_bins.divided_codes[:n_divided]:
@@ -249,7 +250,7 @@ def _scan_sorted(
         for missing_left in range(n_sides):
             left = left_up_to(layout, sums, _RUNNING_LINE, missing_left)
             if cut_may_reach(screen, left_stat(left, 0), left.weight, floor):
-                score = score_cut(objective, node, totals, count_terms(layout), left)
+                score = score_threshold(objective, node, totals, column, left)
                 keep_if_better(cut, score, column, key, missing_left, code)
                 floor = max(floor, cut.score)
 
@@ -285,7 +286,8 @@ def _scan_rows(
         n_divided = _sum_sub_bins(
             objective.layout, targets, node, histogram, edges, gathered, sub_bins
         )
-        floor = _mark_candidates(objective, node, totals, sub_bins, n_divided, floors[pair.node])
+        floor = floors[pair.node]
+        floor = _mark_candidates(objective, node, totals, column, sub_bins, n_divided, floor)
         atomic_max(floors, pair.node, floor)
         n_sorted = _sort_candidates(gathered, sub_bins.is_candidate, kinds[column], sort_scratch)
         cut = cuts[index]
@@ -325,7 +327,7 @@ def scan_rows_call(
     return partial(
         _scan_rows,
         entries.compiled_objective,
-        entries.targets,
+        entries.targets.for_thread(),
         entries.bins.edges,
         entries.table.kinds,
         pool,

@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
+from gputree.backends.criterion import Objective
 from gputree.backends.numba.annotations import Cut, Int32s, Int64s, Node, Records, Uint8s
+from gputree.backends.numba.columns import columns_of
 from gputree.backends.numba.compiler import function_by_type, inline, kernel, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Codes, Entries, EntryTargets, addend_of, code_of
@@ -21,15 +23,21 @@ from gputree.backends.numba.keys import RawTable, read_key
 from gputree.backends.numba.layouts import (
     ONE_TERM_LAYOUTS,
     Layout,
+    by_outputs,
+    count_outputs,
+    count_stats,
     count_terms,
     counts_only,
     first_term_amount,
     has_one_term,
+    has_outputs,
+    is_numeric,
+    layout_in,
 )
 from gputree.backends.numba.left_sums import LeftSums
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.ranks import RankScratch, holds_ranks, rank_column
-from gputree.backends.numba.score import score_cut
+from gputree.backends.numba.score import score_cut, score_threshold
 from gputree.backends.numba.screen import Screen, cut_may_reach, screen_of
 from gputree.backends.records import (
     FULL_SCORE,
@@ -60,7 +68,8 @@ class _Scratch(NamedTuple):
     Those by code are cleared as they are read, so that no column pays for all 256 codes.
     """
 
-    #: [n_entries]: with one term, what each adds to the first; else which term it adds to.
+    #: [n_entries]: with one term, what each adds to the first; else which term it adds to. With
+    #: several outputs, [n_entries * n_outputs] of the same for each.
     contributions: Int64s
     weights: Int64s  #: [n_entries]
     totals: Int64s  #: [n_terms]: the node's, without the classes that it lacks
@@ -73,13 +82,13 @@ class _Scratch(NamedTuple):
     previous_entry: Int64s
 
     @classmethod
-    def new(cls, n_terms: int) -> "_Scratch":
+    def new(cls, objective: Objective) -> "_Scratch":
         return cls(
-            contributions=np.empty(_N_CODES, np.int64),
+            contributions=np.empty(_N_CODES * objective.n_outputs, np.int64),
             weights=np.empty(_N_CODES, np.int64),
             totals=np.empty(_N_CODES, np.int64),
-            term_of_class=np.empty(n_terms, np.int64),
-            left=np.empty(2 * _N_CODES, np.int64),
+            term_of_class=np.empty(objective.n_terms, np.int64),
+            left=np.empty(2 * max(_N_CODES, objective.n_stats), np.int64),
             occurring=np.zeros(_N_WORDS, np.int64),
             code_sums=np.zeros(_N_CODES * _SUMS_PER_CODE, np.int64),
             last_entry=np.full(_N_CODES, _NO_ENTRY, np.int64),
@@ -88,7 +97,7 @@ class _Scratch(NamedTuple):
 
 
 @inline
-def _load_addends(
+def _load_one_output(
     layout: Layout, targets: EntryTargets, node: Node, totals: Int64s, scratch: _Scratch
 ) -> int:
     """Quantise the entries once for all columns. Return the number of terms that they need."""
@@ -106,6 +115,35 @@ def _load_addends(
         else:
             scratch.contributions[index] = scratch.term_of_class[unsigned(addend.term)]
     return n_terms
+
+
+@inline
+def _load_outputs(
+    layout: Layout, targets: EntryTargets, node: Node, totals: Int64s, scratch: _Scratch
+) -> int:
+    """As `_load_one_output`. The statistics keep their places, and only the terms are summed."""
+    for index in range(node.size):
+        addends = addend_of(layout, targets, node, node.start + index)
+        scratch.weights[index] = addends.weight
+        for output in range(layout.n_outputs):
+            word = addends.words[unsigned(2 * output if is_numeric(layout) else output)]
+            scratch.contributions[unsigned(index * layout.n_outputs + output)] = word
+    return count_stats(layout)
+
+
+_load_addends = by_outputs(_load_one_output, _load_outputs)
+
+
+@inline
+def _add_to_terms(layout: Layout, scratch: _Scratch, index: int, weight: int) -> None:
+    """Add an entry of this weight to `scratch.left`, where there are many terms."""
+    n_outputs = count_outputs(layout)
+    for output in range(n_outputs):
+        contribution = scratch.contributions[unsigned(index * n_outputs + output)]
+        if is_numeric(layout):
+            scratch.left[unsigned(2 * output)] += contribution
+        else:
+            scratch.left[unsigned(contribution)] += weight
 
 
 @inline
@@ -146,6 +184,7 @@ def _scan_one_term(
     objective: CompiledObjective,
     codes: Codes,
     node: Node,
+    totals: Int64s,
     column: int,
     n_terms: int,
     screen: Screen,
@@ -198,7 +237,7 @@ def _scan_one_term(
                 left_rows = rows + missing_left * missing_rows
                 left_weight = weight + missing_left * missing_weight
                 left = LeftSums(sums, 0, 2, missing_left, left_rows, left_weight)
-                score = score_cut(objective, node, scratch.totals, count_terms(layout), left)
+                score = score_threshold(objective, node, totals, column, left)
                 _keep_if_higher(cut, score, column, code, missing_left)
             floor = cut.score + 1
 
@@ -208,6 +247,7 @@ def _scan_many_terms(
     objective: CompiledObjective,
     codes: Codes,
     node: Node,
+    totals: Int64s,
     column: int,
     n_terms: int,
     screen: Screen,
@@ -215,6 +255,7 @@ def _scan_many_terms(
     cut: Cut,
 ) -> None:
     """Improve `cut` by a column. Sums for each code would be long, so its entries are listed."""
+    layout = objective.layout
     occurring = scratch.occurring
     last_entry = scratch.last_entry
     start = node.start
@@ -240,8 +281,8 @@ def _scan_many_terms(
             index = last_entry[unsigned(code)]
             last_entry[unsigned(code)] = _NO_ENTRY
             while index != _NO_ENTRY:
-                amount = 1 if counts_only(objective.layout) else scratch.weights[unsigned(index)]
-                sums[unsigned(scratch.contributions[unsigned(index)])] += amount
+                amount = 1 if counts_only(layout) else scratch.weights[unsigned(index)]
+                _add_to_terms(layout, scratch, index, amount)
                 rows += 1
                 weight += amount
                 index = scratch.previous_entry[unsigned(index)]
@@ -259,14 +300,16 @@ def _scan_many_terms(
                 left_rows = rows + missing_left * missing_rows
                 left_weight = weight + missing_left * missing_weight
                 left = LeftSums(sums, 0, n_terms, missing_left, left_rows, left_weight)
-                score = score_cut(objective, node, scratch.totals, n_terms, left)
+                if has_outputs(layout):
+                    score = score_cut(objective, node, totals, count_terms(layout), left)
+                else:
+                    score = score_cut(objective, node, scratch.totals, n_terms, left)
                 _keep_if_higher(cut, score, column, code, missing_left)
 
 
 @function_by_type
 def _scan_column(objective: types.NamedTuple) -> Callable[..., None]:
-    layout = objective[objective.fields.index("layout")]
-    return _scan_one_term if layout.instance_class in ONE_TERM_LAYOUTS else _scan_many_terms
+    return _scan_one_term if layout_in(objective) in ONE_TERM_LAYOUTS else _scan_many_terms
 
 
 @inline
@@ -320,12 +363,12 @@ def _scan_small(
         n_terms = _load_addends(objective.layout, targets, node, totals, scratch)
         screen = screen_of(objective, node, totals)
         unbeatable = _unbeatable_score(objective.layout, node)
-        for column in range(len(raw.kinds)):
-            if not batch.allowed[index, column] or cut.score >= unbeatable:
-                continue
+        for column in columns_of(batch, index):
+            if cut.score >= unbeatable:
+                break
             if bins.exact and not holds_ranks(ranked, node, column):
                 rank_column(raw, codes, rows, ranked, node, column, rank_scratch)
-            _scan_column(objective, codes, node, column, n_terms, screen, scratch, cut)
+            _scan_column(objective, codes, node, totals, column, n_terms, screen, scratch, cut)
         if cut.score != NO_CUT:
             _complete_cut(raw, bins, codes, rows, node, cut)
 
@@ -338,12 +381,12 @@ def scan_small_call(entries: Entries, batch: NodeBatch, cuts: np.ndarray) -> Ker
         entries.bins,
         entries.codes,
         entries.rows,
-        entries.targets,
+        entries.targets.for_thread(),
         entries.ranked,
         batch,
         cuts,
         RankScratch.new(),
-        _Scratch.new(entries.objective.n_terms),
+        _Scratch.new(entries.objective),
     )
 
 
@@ -358,5 +401,5 @@ def scan_small(entries: Entries, batch: NodeBatch) -> np.ndarray:
     sizes = batch.nodes["size"]
     n_classes_present = np.minimum(sizes, objective.n_classes)
     cost_per_column = sizes * (2 + n_classes_present) + 20
-    entries.threads.run(task, len(entries.bins.edges) * cost_per_column)
+    entries.threads.run(task, batch.columns.shape[1] * objective.n_outputs * cost_per_column)
     return cuts

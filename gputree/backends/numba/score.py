@@ -1,10 +1,21 @@
 """From a criterion's gains to scores and ceilings, by the operations of `numpy/score.py`."""
 
+from typing import NamedTuple
+
+from gputree.backends.criterion import FORBIDDEN
 from gputree.backends.numba import criterion
-from gputree.backends.numba.annotations import Cut, Int64s, Node
-from gputree.backends.numba.compiler import inline
-from gputree.backends.numba.criterion import CompiledObjective
-from gputree.backends.numba.left_sums import LeftSums
+from gputree.backends.numba.annotations import Cut, Int64s, Node, Record
+from gputree.backends.numba.compiler import inline, unsigned
+from gputree.backends.numba.criterion import Ceiling, CompiledObjective
+from gputree.backends.numba.layouts import (
+    block_size,
+    by_outputs,
+    count_terms,
+    has_one_term,
+    has_two_classes,
+)
+from gputree.backends.numba.left_sums import LeftSums, from_stat, left_stat
+from gputree.backends.numba.outputs import output_of
 from gputree.backends.records import FULL_SCORE, NO_CUT
 
 
@@ -16,6 +27,94 @@ def is_admissible(objective: CompiledObjective, node: Node, rows: int, weight: i
     return enough_rows & enough_weight
 
 
+class OutputNode(NamedTuple):
+    """What a criterion sees of a node with several outputs."""
+
+    weight: int
+    loss: float
+    target_centre: float
+    target_scale: float
+
+
+@inline
+def output_node(node: Node, output: Record) -> OutputNode:
+    return OutputNode(node.weight, output.loss, output.target_centre, output.target_scale)
+
+
+@inline
+def _mean_gain(
+    objective: CompiledObjective, node: Node, totals: Int64s, n_terms: int, left: LeftSums
+) -> float:
+    layout = objective.layout
+    gain = 0.0
+    for index in range(layout.n_outputs):
+        output = output_of(layout, node, index)
+        if output.gain_factor > 0:
+            first = index * block_size(layout)
+            own_totals = totals[unsigned(first) :]
+            own_left = from_stat(left, first)
+            own = criterion.gain(
+                objective, output_node(node, output), own_totals, n_terms, own_left
+            )
+            gain += own * output.gain_factor
+    return gain
+
+
+def _mean_ceiling_by(ceiling: Ceiling) -> Ceiling:
+    @inline
+    def mean_ceiling(
+        objective: CompiledObjective, node: Node, totals: Int64s, before: LeftSums, after: LeftSums
+    ) -> float:
+        layout = objective.layout
+        gain = 0.0
+        for index in range(layout.n_outputs):
+            output = output_of(layout, node, index)
+            if output.gain_factor > 0:
+                first = index * block_size(layout)
+                own = ceiling(
+                    objective,
+                    output_node(node, output),
+                    totals[unsigned(first) :],
+                    from_stat(before, first),
+                    from_stat(after, first),
+                )
+                gain += own * output.gain_factor
+        return gain
+
+    return mean_ceiling
+
+
+def _one_ceiling_by(ceiling: Ceiling) -> Ceiling:
+    @inline
+    def one_ceiling(
+        objective: CompiledObjective, node: Node, totals: Int64s, before: LeftSums, after: LeftSums
+    ) -> float:
+        return ceiling(objective, node, totals, before, after)
+
+    return one_ceiling
+
+
+@inline
+def _one_gain(
+    objective: CompiledObjective, node: Node, totals: Int64s, n_terms: int, left: LeftSums
+) -> float:
+    return criterion.gain(objective, node, totals, n_terms, left)
+
+
+_gain = by_outputs(_one_gain, _mean_gain)
+_ceiling = by_outputs(_one_ceiling_by(criterion.ceiling), _mean_ceiling_by(criterion.ceiling))
+_rough_ceiling = by_outputs(
+    _one_ceiling_by(criterion.rough_ceiling), _mean_ceiling_by(criterion.rough_ceiling)
+)
+
+
+@inline
+def round_score(node: Node, gain: float) -> int:
+    if gain == FORBIDDEN:
+        return NO_CUT
+    return int(min(max(gain * node.score_factor, 0.0), 2 * FULL_SCORE) + 0.5)
+
+
 @inline
 def score_cut(
     objective: CompiledObjective, node: Node, totals: Int64s, n_terms: int, left: LeftSums
@@ -23,8 +122,40 @@ def score_cut(
     """Return a cut's score, or NO_CUT. The arguments are those of the criterion's `gain`."""
     if not is_admissible(objective, node, left.rows, left.weight):
         return NO_CUT
-    unrounded = criterion.gain(objective, node, totals, n_terms, left) * node.score_factor
-    return int(min(max(unrounded, 0.0), 2 * FULL_SCORE) + 0.5)
+    return round_score(node, _gain(objective, node, totals, n_terms, left))
+
+
+@inline
+def direction_of(objective: CompiledObjective, column: int) -> int:
+    """Return a column's monotonic direction. It is a constant 0 where none could have one."""
+    if has_one_term(objective.layout) and len(objective.directions):
+        return objective.directions[unsigned(column)]
+    return 0
+
+
+@inline
+def keeps_direction(node: Node, direction: int, left_mean: float, right_mean: float) -> bool:
+    """Say whether a monotonic column allows a cut, given its sides' quantised values."""
+    left = node.target_centre + left_mean / node.target_scale
+    right = node.target_centre + right_mean / node.target_scale
+    is_within = node.lowest_value <= min(left, right) and max(left, right) <= node.highest_value
+    return is_within and direction * left <= direction * right
+
+
+@inline
+def score_threshold(
+    objective: CompiledObjective, node: Node, totals: Int64s, column: int, left: LeftSums
+) -> int:
+    """As `score_cut` with all terms, for a numeric column, which may be monotonic."""
+    layout = objective.layout
+    direction = direction_of(objective, column)
+    if direction:
+        term = 1 if has_two_classes(layout) else 0
+        left_sum = left_stat(left, term)
+        right_mean = (totals[term] - left_sum) / (node.weight - left.weight)
+        if not keeps_direction(node, direction, left_sum / left.weight, right_mean):
+            return NO_CUT
+    return score_cut(objective, node, totals, count_terms(layout), left)
 
 
 @inline
@@ -43,11 +174,11 @@ def score_ceiling(
     too_few_rows = min(after.rows, node.size - before.rows) < objective.min_rows
     if too_few_rows or min(after.weight, node.weight - before.weight) < node.min_weight:
         return NO_CUT - 1.0
-    rough_gain = criterion.rough_ceiling(objective, node, totals, before, after)
+    rough_gain = _rough_ceiling(objective, node, totals, before, after)
     rough_score = rough_gain * node.score_factor + node.slack
     if rough_score < floor:
         return rough_score
-    gain = criterion.ceiling(objective, node, totals, before, after)
+    gain = _ceiling(objective, node, totals, before, after)
     return gain * node.score_factor + node.slack
 
 

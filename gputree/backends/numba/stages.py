@@ -7,13 +7,17 @@ from gputree.backends.numba.entries import Entries, EntryTargets
 from gputree.backends.numba.fan_out import fan_out
 from gputree.backends.numba.gather import Gathered, copy_gathered, gather
 from gputree.backends.numba.histogram import histogram, new_pool
+from gputree.backends.numba.medians import medians
+from gputree.backends.numba.outputs import plain_batch, plain_nodes
 from gputree.backends.numba.partition import partition
 from gputree.backends.numba.scan_bins import scan_bins
 from gputree.backends.numba.scan_branches import scan_branches
 from gputree.backends.numba.scan_levels import scan_levels
+from gputree.backends.numba.scan_medians import scan_medians
 from gputree.backends.numba.scan_random import scan_random
 from gputree.backends.numba.scan_rows import scan_rows
 from gputree.backends.numba.scan_small import scan_small
+from gputree.backends.numba.scan_sorted import scan_sorted
 from gputree.backends.numba.sub_bins import SubBinSums
 from gputree.backends.numba.subtrees.grower import NumbaSubtreeGrower
 from gputree.backends.numba.summarise import summarise
@@ -21,9 +25,12 @@ from gputree.backends.numba.tally import tally
 from gputree.backends.numba.thin_candidates import Candidates, thin_candidates
 from gputree.backends.records import (
     NO_SLOT,
+    Bins,
     CandidateBins,
     GatheredEntries,
     GrowthRules,
+    Medians,
+    MedianScans,
     NodeBatch,
     NodeSums,
     Tally,
@@ -44,7 +51,7 @@ class NumbaStages:
         return NumbaSubtreeGrower(self.entries, rules, n_slots, self._max_gathered, self._release)
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
-        return summarise(self.entries, nodes)
+        return summarise(self.entries, plain_nodes(nodes))
 
     def reserve_histograms(self, n_slots: int) -> None:
         entries = self.entries
@@ -56,9 +63,12 @@ class NumbaStages:
     def histogram(
         self, nodes: np.ndarray, parent_slots: np.ndarray, columns: np.ndarray | None
     ) -> None:
-        histogram(self.entries, self._pool, nodes, parent_slots, columns)
+        histogram(self.entries, self._pool, plain_nodes(nodes), parent_slots, columns)
 
     def best_thresholds(self, batch: NodeBatch) -> np.ndarray:
+        return self._best_thresholds(plain_batch(batch))
+
+    def _best_thresholds(self, batch: NodeBatch) -> np.ndarray:
         if batch.nodes["slot"][0] == NO_SLOT:
             return scan_small(self.entries, batch)
         edge_cuts, candidates = self.scan_bins(batch)
@@ -75,15 +85,24 @@ class NumbaStages:
         return refine(bins, edge_cuts, candidates.sizes, self._max_gathered, scan_candidates)
 
     def random_thresholds(self, batch: NodeBatch) -> np.ndarray:
-        return scan_random(self.entries, batch)
+        return scan_random(self.entries, plain_batch(batch))
+
+    def sorted_thresholds(self, batch: NodeBatch, bins: Bins, random_cuts: bool) -> np.ndarray:
+        return scan_sorted(self.entries, plain_batch(batch), bins, random_cuts)
+
+    def medians(self, nodes: np.ndarray) -> Medians:
+        return medians(self.entries, plain_nodes(nodes))
+
+    def scan_medians(self, nodes: np.ndarray, work: MedianScans) -> np.ndarray:
+        return scan_medians(self.entries, plain_nodes(nodes), work)
 
     def tally(self, nodes: np.ndarray, requests: np.ndarray) -> Tally:
-        return tally(self.entries, self._pool, nodes, requests)
+        return tally(self.entries, self._pool, plain_nodes(nodes), requests)
 
     def scan_levels(
         self, tally: Tally, batch: NodeBatch, scans: np.ndarray, rule: int
     ) -> np.ndarray:
-        return scan_levels(self.entries, tally, batch, scans, rule)
+        return scan_levels(self.entries, tally, plain_batch(batch), scans, rule)
 
     def scan_branches(self, tally: Tally, nodes: np.ndarray, scans: np.ndarray) -> np.ndarray:
         return scan_branches(self.entries, tally, nodes, scans)
@@ -116,7 +135,7 @@ class NumbaStages:
         return copy_gathered(self.entries, gathered, pairs["start"], counts)
 
     def scan_bins(self, batch: NodeBatch) -> tuple[np.ndarray, CandidateBins]:
-        return scan_bins(self.entries, self._pool, batch)
+        return scan_bins(self.entries, self._pool, plain_batch(batch))
 
     def scan_gathered(
         self, batch: NodeBatch, pairs: np.ndarray, gathered: GatheredEntries, floors: np.ndarray
@@ -125,7 +144,7 @@ class NumbaStages:
         entries = self.entries._replace(targets=EntryTargets.of(gathered.targets, gathered.weights))
         places = np.arange(len(gathered.keys), dtype=np.uint32)
         copies = Gathered(places, gathered.keys.copy(), gathered.codes.astype(np.uint16))
-        return scan_rows(entries, self._pool, batch, pairs, copies, floors)
+        return scan_rows(entries, self._pool, plain_batch(batch), pairs, copies, floors)
 
     def _release(self) -> None:
         """Hold none of the arrays that only batches use."""

@@ -66,7 +66,14 @@ class Values(NamedTuple):
     @classmethod
     def of(cls, entries: Entries) -> "Values":
         edges = entries.bins.edges
-        return cls(entries.raw, entries.rows, entries.codes, entries.ranked, entries.targets, edges)
+        return cls(
+            entries.raw,
+            entries.rows,
+            entries.codes,
+            entries.ranked,
+            entries.targets.for_thread(),
+            edges,
+        )
 
 
 class SubBinSums(NamedTuple):
@@ -139,6 +146,7 @@ def reusable_range(summed: Record, node: Node) -> tuple[int, int]:
         summed.start <= node.start
         and node.start + node.size <= stop
         and summed.size < 2 * node.size
+        and not node.outputs_address  # Several outputs' quantisations are not kept.
         and summed.weight_scale == node.weight_scale
         and summed.target_centre == node.target_centre
         and summed.target_scale == node.target_scale

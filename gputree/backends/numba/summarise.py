@@ -1,19 +1,23 @@
 """Sums the entries of whole nodes."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numba import types
 
 from gputree.backends.numba.annotations import Float64s, Int64s, Node, Piece, Records
-from gputree.backends.numba.compiler import inline, kernel, unsigned
+from gputree.backends.numba.compiler import function_by_type, inline, kernel, unsigned
 from gputree.backends.numba.entries import PIECE_SIZE, Entries, EntryTargets, addend_of
 from gputree.backends.numba.intrinsics import atomic_add
 from gputree.backends.numba.layouts import (
     Layout,
+    TwoCounts,
+    TwoWeights,
     add_entry,
+    count_outputs,
     counts_only,
     first_term_amount,
-    has_two_classes,
     is_numeric,
 )
 from gputree.backends.numba.linking import KernelCall
@@ -39,6 +43,31 @@ def _sum_two_classes(
         sums[3] = piece.size
 
 
+@inline
+def _find_ranges(n_outputs: int, targets: EntryTargets, piece: Piece, ranges: Float64s) -> None:
+    for output in range(n_outputs):
+        lowest = np.inf
+        highest = -np.inf
+        for entry in range(piece.start, piece.start + piece.size):
+            number = targets.numbers[unsigned(entry * n_outputs + output)]
+            lowest = min(lowest, number)
+            highest = max(highest, number)
+        ranges[2 * output] = lowest
+        ranges[2 * output + 1] = highest
+
+
+@inline
+def _sum_any(layout: Layout, targets: EntryTargets, node: Node, piece: Piece, sums: Int64s) -> None:
+    sums.fill(0)
+    for entry in range(piece.start, piece.start + piece.size):
+        add_entry(layout, sums, 0, addend_of(layout, targets, node, entry))
+
+
+@function_by_type
+def _sum_piece(layout: types.NamedTuple) -> Callable[..., None]:
+    return _sum_two_classes if layout.instance_class in (TwoCounts, TwoWeights) else _sum_any
+
+
 @kernel
 def _summarise(
     layout: Layout,
@@ -54,19 +83,9 @@ def _summarise(
     for index in range(len(pieces)):
         piece = pieces[index]
         node = nodes[piece.node]
-        lowest = np.inf
-        highest = -np.inf
-        if has_two_classes(layout):
-            _sum_two_classes(layout, targets, node, piece, sums)
-        else:
-            sums.fill(0)
-            for entry in range(piece.start, piece.start + piece.size):
-                add_entry(layout, sums, 0, addend_of(layout, targets, node, entry))
-                if is_numeric(layout):
-                    lowest = min(lowest, targets.numbers[unsigned(entry)])
-                    highest = max(highest, targets.numbers[unsigned(entry)])
-        target_ranges[index, 0] = lowest
-        target_ranges[index, 1] = highest
+        _sum_piece(layout, targets, node, piece, sums)
+        if is_numeric(layout):
+            _find_ranges(count_outputs(layout), targets, piece, target_ranges[index])
 
         for stat in range(n_stats):
             if piece.size == node.size:
@@ -84,7 +103,14 @@ def summarise_call(
 ) -> KernelCall:
     sums = np.empty(entries.objective.n_stats, np.int64)
     return partial(
-        _summarise, entries.layout, entries.targets, nodes, pieces, sums, totals, piece_ranges
+        _summarise,
+        entries.layout,
+        entries.targets.for_thread(),
+        nodes,
+        pieces,
+        sums,
+        totals,
+        piece_ranges,
     )
 
 
@@ -93,7 +119,7 @@ def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     n_stats = entries.objective.n_stats
     pieces = cut_pieces(nodes, PIECE_SIZE)
     totals = np.zeros((len(nodes), n_stats), np.int64)
-    piece_ranges = np.empty((len(pieces), 2))
+    piece_ranges = np.zeros((len(pieces), 2 * entries.objective.n_outputs))
 
     def task(span: slice) -> None:
         summarise_call(entries, nodes, pieces[span], totals, piece_ranges[span])()
@@ -102,6 +128,6 @@ def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     if len(pieces) == len(nodes):
         return NodeSums(totals, piece_ranges)
     first_pieces = pieces["node"].searchsorted(np.arange(len(nodes)))
-    lowest = np.minimum.reduceat(piece_ranges[:, 0], first_pieces)
-    highest = np.maximum.reduceat(piece_ranges[:, 1], first_pieces)
-    return NodeSums(totals, np.stack([lowest, highest], axis=1))
+    target_range = np.minimum.reduceat(piece_ranges, first_pieces)
+    target_range[:, 1::2] = np.maximum.reduceat(piece_ranges[:, 1::2], first_pieces)
+    return NodeSums(totals, target_range)

@@ -18,7 +18,14 @@ from gputree.backends.numba.annotations import (
 from gputree.backends.numba.bucket_sort import SortScratch, sort
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.entries import Codes, Entries, EntryTargets, addend_of, code_of
-from gputree.backends.numba.keys import RawTable, is_missing, key_at, read_column
+from gputree.backends.numba.keys import (
+    RawTable,
+    is_missing,
+    is_sparse,
+    key_at,
+    read_any_column,
+    sparse_key,
+)
 from gputree.backends.numba.layouts import Layout, add_entry, count_stats, rows_and_weight
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import (
@@ -59,9 +66,10 @@ def _sum_entries(
     column_address = raw.address + request.column * raw.column_stride
     sums.fill(0)
     for entry in range(node.start, node.start + node.size):
-        address = column_address + rows[unsigned(entry)] * raw.row_stride
+        row = rows[unsigned(entry)]
+        address = column_address + row * raw.row_stride
         if by_side:
-            key = key_at(address, kind)
+            key = sparse_key(raw, row, request.column) if is_sparse(raw) else key_at(address, kind)
             # Without a branch, since sides and missing values come in no order.
             line = max(signed(key > threshold), _MISSING_SIDE_LINE * is_missing(key, kind))
         else:
@@ -117,7 +125,7 @@ def _sort_column(
     raw: RawTable, rows: Int32s, column: int, keys: Int64s, order: Uint32s, scratch: SortScratch
 ) -> None:
     """Fill `keys` with those of `rows` in order, and `order` with their indices in `rows`."""
-    read_column(raw, rows, column, keys)
+    read_any_column(raw, rows, column, keys)
     # Missing values lie far above the rest, which would waste the sort's first round. So they are
     # put at the back first. Each index is written at both ends, and only one end moves on.
     n_known = 0
@@ -206,7 +214,7 @@ def tally_call(
         entries.rows,
         entries.codes,
         entries.bins.edges.shape[1] - 1 if entries.codes.stride else 0,
-        entries.targets,
+        entries.targets.for_thread(),
         pool,
         nodes,
         requests,

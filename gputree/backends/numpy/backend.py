@@ -33,7 +33,7 @@ class NumpyTable(NamedTuple):
             rows=targets.rows,
             targets=targets.values,
             weights=targets.weights,
-            chunk_size=chunk_size_for(memory.scratch),
+            chunk_size=chunk_size_for(memory.scratch, objective.n_outputs),
         )
         return NumpyStages(entries.with_capacity(2 * len(targets.rows)), memory.max_gathered)
 
@@ -51,7 +51,7 @@ class NumpyBackend:
         return self
 
     def tuning(self) -> Tuning:
-        return Tuning(small_node=48, memory=64 << 20, gathered_bytes=256)
+        return Tuning(small_node=48, memory=64 << 20, gathered_bytes=256, max_uncoded_rows=4096)
 
     def free_memory(self) -> int:
         return psutil.virtual_memory().available
@@ -82,6 +82,7 @@ def empty_table(kinds: np.ndarray) -> Table:
 
 def no_targets(objective: Objective) -> Targets:
     """Return no entries, in the types that the objective has, for a scorer."""
-    values = np.empty(0, np.int32 if objective.n_classes else np.float64)
+    shape = (0, objective.n_outputs) if objective.output_classes else (0,)
+    values = np.empty(shape, np.int32 if objective.n_classes else np.float64)
     weights = np.empty(0) if objective.weighted else None
     return Targets(np.empty(0, np.int32), values, weights)

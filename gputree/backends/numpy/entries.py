@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.criterion import Addend, Objective
+from gputree.backends.criterion import Addend, NodeFields, Objective
 from gputree.backends.ranges import lengthened, ranges, spans
 from gputree.backends.records import Bins, Table
 from gputree.backends.work_lists import cut_pieces
 
 #: No stage has more than this many bytes of temporary arrays for each element of a chunk.
 _BYTES_PER_ELEMENT = 256
+#: And this many for each further output.
+_BYTES_PER_OUTPUT = 32
 #: Longer temporary arrays fall out of the cache.
 MAX_CHUNK = 1 << 16
 
@@ -28,7 +30,7 @@ class Entries(NamedTuple):
     objective: Objective
     codes: np.ndarray  #: [n_cols, n_rows] uint8
     rows: np.ndarray  #: [capacity] int32
-    targets: np.ndarray  #: [capacity] int32 classes, or float64
+    targets: np.ndarray  #: [capacity] or [capacity, n_outputs]: int32 classes, or float64
     weights: np.ndarray | None  #: [capacity] float64
     chunk_size: int  #: the most elements that a temporary array should have
 
@@ -49,12 +51,15 @@ class Entries(NamedTuple):
     def addends(self, places: np.ndarray, nodes: np.ndarray, pieces: np.ndarray) -> list[Addend]:
         """As `entry_addends`, for the entries at `places` of the buffer."""
         weights = None if self.weights is None else self.weights.take(places)
-        return entry_addends(self.objective, self.targets.take(places), weights, nodes, pieces)
+        return entry_addends(
+            self.objective, self.targets.take(places, axis=0), weights, nodes, pieces
+        )
 
 
-def chunk_size_for(scratch: int) -> int:
+def chunk_size_for(scratch: int, n_outputs: int) -> int:
     """Return the `chunk_size` that keeps temporary arrays within `scratch` bytes."""
-    return min(MAX_CHUNK, scratch // _BYTES_PER_ELEMENT)
+    element_bytes = _BYTES_PER_ELEMENT + _BYTES_PER_OUTPUT * (n_outputs - 1)
+    return max(min(MAX_CHUNK, scratch // element_bytes), 2)
 
 
 class Chunk(NamedTuple):
@@ -78,6 +83,19 @@ def chunks(entries: Entries, nodes: np.ndarray) -> Iterator[Chunk]:
         yield Chunk(chunk_pieces, places, entries.rows.take(places).astype(np.intp))
 
 
+class _EntryNodes(NodeFields):
+    """Gives each entry its node's fields. Repeating them is quicker than indexing."""
+
+    def __init__(self, nodes: np.ndarray, pieces: np.ndarray) -> None:
+        super().__init__(nodes, pieces["node"])
+        self._sizes = pieces["size"]
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        values = np.repeat(super().__getattr__(name), self._sizes)
+        setattr(self, name, values)
+        return values
+
+
 def entry_addends(
     objective: Objective,
     targets: np.ndarray,
@@ -89,23 +107,30 @@ def entry_addends(
 
     The entries come piece after piece. `pieces` may be any records with a `node` and a `size`.
     """
+    node = _EntryNodes(nodes, pieces)
     if objective.counts_only:
-        return objective.criterion.addends(targets, 1)
+        return objective.criterion.addends(node, targets, 1)
 
-    def per_entry(field: str) -> np.ndarray:
-        return np.repeat(nodes[field][pieces["node"]], pieces["size"])
-
-    scaled_weights = per_entry("weight_scale")
+    scaled_weights = node.weight_scale
     if weights is not None:
         scaled_weights = np.maximum(np.rint(weights * scaled_weights), 1.0)
     quantised_weights = scaled_weights.astype(np.int64)
-    if not objective.n_classes:
-        targets = (targets - per_entry("target_centre")) * per_entry("target_scale")
-    return [
-        *objective.criterion.addends(targets, quantised_weights),
-        (objective.n_stats - 2, quantised_weights),
-        (objective.n_stats - 1, 1),
-    ]
+
+    addends = []
+    for output, values in enumerate(by_output(targets)):
+        if objective.output_classes:
+            node = _EntryNodes(nodes["outputs"][:, output], pieces)
+        if not objective.n_classes:
+            values = (values - node.target_centre) * node.target_scale
+        first = output * objective.block_size
+        for stat, amount in objective.criterion.addends(node, values, quantised_weights):
+            addends.append((stat + first if first else stat, amount))
+    return [*addends, (objective.n_stats - 2, quantised_weights), (objective.n_stats - 1, 1)]
+
+
+def by_output(targets: np.ndarray) -> np.ndarray:
+    """View targets [n] or [n, n_outputs] as [n_outputs, n]."""
+    return np.atleast_2d(targets.T)
 
 
 def add_at(sums: np.ndarray, index: np.ndarray, amount: np.ndarray | int) -> None:

@@ -47,6 +47,6 @@ def gather(
         counts=counts,
         keys=read_keys(entries.table, rows, columns),
         codes=entries.codes.take(columns * entries.codes.shape[1] + rows),
-        targets=entries.targets.take(places),
+        targets=entries.targets.take(places, axis=0),
         weights=None if entries.weights is None else entries.weights.take(places),
     )

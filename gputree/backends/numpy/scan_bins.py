@@ -9,6 +9,7 @@ from gputree.backends.numpy.score import score_ceilings, score_cuts
 from gputree.backends.ranges import join_records, slices
 from gputree.backends.records import (
     MISSING_CODE,
+    NO_COLUMN,
     NO_CUT,
     CandidateBins,
     NodeBatch,
@@ -67,7 +68,9 @@ class _BinScan:
 
     def score_edges(self, sweeps: _Sweeps, sums: np.ndarray) -> np.ndarray:
         """Score the edge after each step, and raise the floors to the best of them."""
-        scores = score_cuts(self.objective, self.batch, sweeps.node[:, None], sums[..., 1:])
+        nodes = sweeps.node[:, None]
+        columns = sweeps.column[:, None]
+        scores = score_cuts(self.objective, self.batch, nodes, columns, sums[..., 1:])
         np.maximum.at(self.floors, sweeps.node, scores.max(axis=1))
         return scores
 
@@ -80,7 +83,7 @@ class _BinScan:
 
 def _whole_columns(scan: _BinScan) -> _Sweeps:
     """Return a sweep, group by group, of each allowed column; two if it has missing values."""
-    nodes, columns = np.nonzero(scan.batch.allowed)
+    nodes, columns = scan.batch.pairs()
     missing_sums = scan.pool[scan.batch.nodes["slot"][nodes], columns, :, MISSING_CODE]
     with_missing = np.flatnonzero(missing_sums.any(axis=1))
     pairs = np.concatenate([np.arange(len(nodes)), with_missing])
@@ -158,10 +161,10 @@ def scan_bins(
     """Return each node's best CUT at a bin edge, and the candidate bins of an exact search."""
     n_nodes = len(batch.nodes)
     candidates = CandidateBins(
-        sizes=np.zeros(batch.allowed.shape, np.int64),
+        sizes=np.zeros((n_nodes, len(entries.bins.edges)), np.int64),
         marks=np.zeros((n_nodes, *entries.bins.edges.shape), bool),
     )
-    if not batch.allowed.any():
+    if (batch.columns == NO_COLUMN).all():
         return new_cuts(n_nodes), candidates
     scan = _BinScan(entries, pool, batch)
     sweeps = _candidate_groups(scan)

@@ -27,7 +27,7 @@ def _best_of_each_scan(
     scan_of_cut: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Score cuts with the sums `left` [n_stats, n_cuts]. Return LEVEL_CUTs, and which cuts won."""
-    scores = score_cuts(objective, batch, scans["node"][scan_of_cut], left)
+    scores = score_cuts(objective, batch, scans["node"][scan_of_cut], None, left)
     winners = first_best(scores, scan_of_cut)
     best = np.zeros(len(scans), LEVEL_CUT)
     best["score"] = scores[winners]

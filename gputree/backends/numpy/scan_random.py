@@ -73,7 +73,7 @@ def _scan_pairs(entries: Entries, batch: NodeBatch, pairs: np.ndarray) -> np.nda
         add_at(sums.reshape(-1), (stat * len(pairs) + pair_of_entry) * 2 + goes_left, amount)
 
     cuts = new_cuts(len(pairs))
-    cuts["score"] = score_cuts(objective, batch, pairs["node"], sums[..., 1])
+    cuts["score"] = score_cuts(objective, batch, pairs["node"], pairs["column"], sums[..., 1])
     cuts["column"] = pairs["column"]
     cuts["key"] = cut_keys
     cuts["missing_left"] = missing_left

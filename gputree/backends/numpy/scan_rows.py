@@ -1,9 +1,11 @@
 """Finds the best cut inside candidate bins, by sorting their gathered entries."""
 
+from functools import partial
+
 import numpy as np
 
 from gputree.backends.numpy.entries import Entries, entry_addends
-from gputree.backends.numpy.sorted_runs import SortedRuns, Stats, best_in_runs
+from gputree.backends.numpy.sorted_runs import SortedRuns, Stats, best_in_runs, entry_sums
 from gputree.backends.ranges import range_numbers, sort_order
 from gputree.backends.records import MISSING_CODE, GatheredEntries, NodeBatch
 
@@ -25,7 +27,8 @@ def scan_rows(
     keys = gathered.keys.take(order)
     codes = gathered.codes.take(order)
     weights = None if gathered.weights is None else gathered.weights.take(order)
-    addends = entry_addends(objective, gathered.targets.take(order), weights, batch.nodes, pairs)
+    targets = gathered.targets.take(order, axis=0)
+    addends = entry_addends(objective, targets, weights, batch.nodes, pairs)
 
     n_codes = pool.shape[-1]
     starts_bin = np.diff(pair_of_entry * n_codes + codes, prepend=-1) != 0
@@ -47,5 +50,6 @@ def scan_rows(
 
     cut_after = np.flatnonzero(~starts_bin[1:] & (keys[1:] != keys[:-1]))
     has_missing = sums_up_to(MISSING_CODE, None)[bin_of_entry[cut_after]] > 0
-    runs = SortedRuns(pairs, keys, codes, addends, bin_of_entry, bin_starts, preceding)
+    sums = partial(entry_sums, objective, addends, n_entries=len(keys))
+    runs = SortedRuns(pairs, keys, codes, sums, bin_of_entry, bin_starts, preceding)
     return best_in_runs(objective, batch, runs, cut_after, has_missing, entries.chunk_size)

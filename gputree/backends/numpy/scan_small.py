@@ -1,10 +1,13 @@
-"""Finds the best cut of small nodes without histograms, by sorting every column of each."""
+"""Finds the best cut without histograms, by sorting every column of each node."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from gputree.backends.keys import is_missing, read_keys
 from gputree.backends.numpy.entries import Entries
-from gputree.backends.numpy.sorted_runs import SortedRuns, Stats, best_in_runs
+from gputree.backends.numpy.sorted_runs import SortedRuns, Stats, best_in_runs, entry_sums
 from gputree.backends.ranges import join_records, offsets, range_numbers, ranges, sort_order, spans
 from gputree.backends.records import MISSING_CODE, NodeBatch, best_cuts, new_cuts
 from gputree.backends.work_lists import allowed_pairs
@@ -19,19 +22,18 @@ def _read(entries: Entries, rows: np.ndarray, columns: np.ndarray) -> tuple[np.n
     return entries.bins.edges[columns, codes], codes == MISSING_CODE
 
 
-def _scan_pairs(entries: Entries, batch: NodeBatch, pairs: np.ndarray) -> np.ndarray:
-    """Return each pair's best CUT. A pair is one run, with its missing values last."""
-    sizes = pairs["size"]
-    pair_of_entry = range_numbers(sizes)
-    places = ranges(pairs["start"], sizes)
-    keys, missing = _read(entries, entries.rows.take(places), pairs["column"][pair_of_entry])
-    order = sort_order(2 * pair_of_entry + missing, keys)
-    keys = keys.take(order)
-    missing = missing.take(order)
-    addends = entries.addends(places.take(order), batch.nodes, pairs)
-
-    starts = offsets(sizes)
-    stops = starts + sizes
+def best_in_pairs(
+    entries: Entries,
+    batch: NodeBatch,
+    pairs: np.ndarray,
+    keys: np.ndarray,
+    missing: np.ndarray,
+    sums: Callable[[Stats], np.ndarray],
+) -> np.ndarray:
+    """Return each pair's best CUT. A pair is one sorted run, with its missing values last."""
+    pair_of_entry = range_numbers(pairs["size"])
+    starts = offsets(pairs["size"])
+    stops = starts + pairs["size"]
     known_stops = stops - np.add.reduceat(missing, starts, dtype=np.int64)
 
     def preceding(stats: Stats, running: np.ndarray, missing_left: bool) -> np.ndarray:
@@ -43,8 +45,18 @@ def _scan_pairs(entries: Entries, batch: NodeBatch, pairs: np.ndarray) -> np.nda
     same_pair = pair_of_entry[1:] == pair_of_entry[:-1]
     cut_after = np.flatnonzero(value_changes & same_pair & ~missing[:-1])
     has_missing = (known_stops < stops)[pair_of_entry[cut_after]]
-    runs = SortedRuns(pairs, keys, None, addends, pair_of_entry, starts, preceding)
+    runs = SortedRuns(pairs, keys, None, sums, pair_of_entry, starts, preceding)
     return best_in_runs(entries.objective, batch, runs, cut_after, has_missing, entries.chunk_size)
+
+
+def _scan_pairs(entries: Entries, batch: NodeBatch, pairs: np.ndarray) -> np.ndarray:
+    pair_of_entry = range_numbers(pairs["size"])
+    places = ranges(pairs["start"], pairs["size"])
+    keys, missing = _read(entries, entries.rows.take(places), pairs["column"][pair_of_entry])
+    order = sort_order(2 * pair_of_entry + missing, keys)
+    addends = entries.addends(places.take(order), batch.nodes, pairs)
+    sums = partial(entry_sums, entries.objective, addends, n_entries=len(keys))
+    return best_in_pairs(entries, batch, pairs, keys.take(order), missing.take(order), sums)
 
 
 def scan_small(entries: Entries, batch: NodeBatch) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Scores the cuts between sorted entries, for `scan_rows` and `scan_small`.
+"""Scores the cuts between sorted entries, for `scan_rows`, `scan_small` and `scan_sparse`.
 
 The entries lie in *runs*: one bin of a pair, or a small node's whole column. The left side of a cut
 holds its run up to the cut, and whatever precedes the run.
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.criterion import Addend, NodeFields, Objective
-from gputree.backends.numpy.score import round_scores, unrounded_scores
+from gputree.backends.criterion import Addend, Objective
+from gputree.backends.numpy.score import LeftSides, score_sides, terms_of
 from gputree.backends.ranges import first_best, join_records, range_numbers, slices
 from gputree.backends.records import NodeBatch, best_cuts, new_cuts
 
@@ -24,7 +24,8 @@ class SortedRuns(NamedTuple):
     pairs: np.ndarray  #: [n_pairs] PAIR
     keys: np.ndarray  #: [n]
     codes: np.ndarray | None  #: [n], if each run is a bin
-    addends: list[Addend]  #: what the entries add to the sums
+    #: Gives what the entries add to some statistics, as `entry_sums` does.
+    sums: Callable[[Stats], np.ndarray]
     run_of_entry: np.ndarray  #: [n]
     run_starts: np.ndarray  #: [n_runs]
     #: Gives the sums [len(stats), n_runs] that precede each run. It takes the statistics, their
@@ -32,33 +33,39 @@ class SortedRuns(NamedTuple):
     preceding: Callable[[Stats, np.ndarray, bool], np.ndarray]
 
 
-def _running_sums(objective: Objective, runs: SortedRuns, stats: Stats) -> np.ndarray:
-    """Return the sums over the first 0, 1, ... entries, of some classes or one other statistic.
+def entry_sums(
+    objective: Objective, addends: list[Addend], stats: Stats, n_entries: int
+) -> np.ndarray:
+    """Return [len(stats), n + 1]: 0, and then what each entry adds.
 
-    A sum across nodes may wrap around; differences within a node are still right.
+    `stats` are some classes of one output, or one other statistic.
     """
-    n_entries = len(runs.keys)
+    sums = np.zeros((1 if stats is None else len(stats), n_entries + 1), np.int64)
     if stats is None:
-        return np.arange(n_entries + 1)[None]
-    sums = np.zeros((len(stats), n_entries + 1), np.int64)
-    for stat, amount in runs.addends:
-        if isinstance(stat, int):
-            if stat == stats[0]:
-                sums[0, 1:] = amount
-        elif stats[0] < objective.n_classes:
-            sums[:, 1:] = (stat == stats[:, None]) * amount
-    return np.cumsum(sums, axis=1, out=sums)
+        sums[0, 1:] = 1
+    elif stats[0] < objective.n_classes * objective.n_outputs:
+        classes, amounts = addends[stats[0] // objective.n_classes]
+        sums[:, 1:] = (classes == stats[:, None]) * amounts
+    else:
+        sums[0, 1:] = next(
+            amount for stat, amount in addends if isinstance(stat, int) and stat == stats[0]
+        )
+    return sums
 
 
-def _term_blocks(
+def _term_groups(
     objective: Objective, batch: NodeBatch, runs: SortedRuns, chunk_size: int
-) -> list[np.ndarray]:
-    """Return the terms in blocks whose running sums fit a chunk, without the absent classes."""
-    terms = np.array([0])
+) -> list[list[np.ndarray]]:
+    """Return each output's terms in groups whose running sums fit a chunk, but no absent class."""
+    is_present = np.ones(objective.n_stats, bool)
     if objective.n_classes:
-        totals = batch.totals[np.unique(runs.pairs["node"]), : objective.n_classes]
-        terms = np.flatnonzero(totals.any(axis=0))
-    return [terms[span] for span in slices(len(terms), chunk_size // len(runs.keys))]
+        is_present = batch.totals[np.unique(runs.pairs["node"])].any(axis=0)
+    groups = []
+    for output in range(objective.n_outputs):
+        terms = terms_of(objective, output)
+        terms = terms[is_present[terms]]
+        groups.append([terms[span] for span in slices(len(terms), chunk_size // len(runs.keys))])
+    return groups
 
 
 def best_in_runs(
@@ -74,7 +81,7 @@ def best_in_runs(
     Each is tried with missing values on the right, and those that `has_missing` marks also left.
     """
     pair_of_entry = range_numbers(runs.pairs["size"])
-    term_blocks = _term_blocks(objective, batch, runs, chunk_size)
+    term_groups = _term_groups(objective, batch, runs, chunk_size)
 
     def best_of_side(last_left: np.ndarray, missing_left: bool) -> tuple[np.ndarray, np.ndarray]:
         pair_of_cut = pair_of_entry[last_left]
@@ -83,7 +90,9 @@ def best_in_runs(
         first_right = last_left + 1
 
         def left_sums(stats: Stats) -> np.ndarray:
-            running = _running_sums(objective, runs, stats)
+            # A sum across nodes may wrap around; differences within a node are still right.
+            running = runs.sums(stats)
+            np.cumsum(running, axis=1, out=running)
             shift = runs.preceding(stats, running, missing_left) - running[:, runs.run_starts]
             return running.take(first_right, axis=1) + shift.take(run_of_cut, axis=1)
 
@@ -91,18 +100,14 @@ def best_in_runs(
         left_weight = left_rows
         if not objective.counts_only:
             left_weight = left_sums(np.array([objective.n_stats - 2]))[0]
-        terms = (
-            (left_sums(block), batch.totals.T[block].take(node_of_cut, axis=1))
-            for block in term_blocks
-        )
-        node = NodeFields.of(batch.nodes, node_of_cut)
-        unrounded = unrounded_scores(objective, node, left_weight, terms)
-        scores = round_scores(objective, node, left_rows, left_weight, unrounded)
+        left = LeftSides(left_rows, left_weight, left_sums, term_groups)
+        column_of_cut = runs.pairs["column"][pair_of_cut]
+        scores = score_sides(objective, batch, node_of_cut, column_of_cut, left)
 
         best = first_best(scores, pair_of_cut)
         cuts = new_cuts(len(best))
         cuts["score"] = scores[best]
-        cuts["column"] = runs.pairs["column"][pair_of_cut[best]]
+        cuts["column"] = column_of_cut[best]
         cuts["key"] = runs.keys[last_left[best]]
         cuts["missing_left"] = missing_left
         if runs.codes is not None:

@@ -7,26 +7,33 @@ from gputree.backends.numpy.entries import Entries
 from gputree.backends.numpy.fan_out import fan_out
 from gputree.backends.numpy.gather import gather
 from gputree.backends.numpy.histogram import histogram, new_pool
+from gputree.backends.numpy.medians import medians
 from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.scan_bins import scan_bins
 from gputree.backends.numpy.scan_branches import scan_branches
 from gputree.backends.numpy.scan_levels import scan_levels
+from gputree.backends.numpy.scan_medians import scan_medians
 from gputree.backends.numpy.scan_random import scan_random
 from gputree.backends.numpy.scan_rows import scan_rows
 from gputree.backends.numpy.scan_small import scan_small
+from gputree.backends.numpy.scan_sparse import scan_sparse
 from gputree.backends.numpy.summarise import summarise
 from gputree.backends.numpy.tally import tally
 from gputree.backends.records import (
     NO_SLOT,
+    Bins,
     CandidateBins,
     GatheredEntries,
     GrowthRules,
+    Medians,
+    MedianScans,
     NodeBatch,
     NodeSums,
     Tally,
     Targets,
     grown_capacity,
 )
+from gputree.backends.sparse import SparseRows
 
 
 class NumpyStages:
@@ -66,6 +73,17 @@ class NumpyStages:
 
     def random_thresholds(self, batch: NodeBatch) -> np.ndarray:
         return scan_random(self.entries, batch)
+
+    def sorted_thresholds(self, batch: NodeBatch, bins: Bins, random_cuts: bool) -> np.ndarray:
+        if isinstance(self.entries.table.values, SparseRows):
+            return scan_sparse(self.entries, batch, bins, random_cuts)
+        return (scan_random if random_cuts else scan_small)(self.entries, batch)
+
+    def medians(self, nodes: np.ndarray) -> Medians:
+        return medians(self.entries, nodes)
+
+    def scan_medians(self, nodes: np.ndarray, work: MedianScans) -> np.ndarray:
+        return scan_medians(self.entries, nodes, work)
 
     def tally(self, nodes: np.ndarray, requests: np.ndarray) -> Tally:
         return tally(self.entries, self._pool, nodes, requests)

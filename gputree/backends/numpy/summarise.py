@@ -9,20 +9,20 @@ from gputree.backends.records import NodeSums
 
 def summarise(entries: Entries, nodes: np.ndarray) -> NodeSums:
     """Return each node's totals and, for regression, the range of its targets."""
-    n_stats = entries.objective.n_stats
-    totals = np.zeros((len(nodes), n_stats), np.int64)
-    target_range = np.tile([np.inf, -np.inf], (len(nodes), 1))
-    lowest, highest = target_range.T
-    node_offsets = np.arange(len(nodes)) * n_stats
+    objective = entries.objective
+    sums = NodeSums.empty(len(nodes), objective.n_stats, objective.n_outputs)
+    node_offsets = np.arange(len(nodes)) * objective.n_stats
+    lowest = sums.lowest
+    highest = sums.highest
 
     for chunk in chunks(entries, nodes):
         entry_offsets = chunk.per_entry(node_offsets)
         for stat, amount in entries.addends(chunk.places, nodes, chunk.pieces):
-            add_at(totals.reshape(-1), entry_offsets + stat, amount)
-        if not entries.objective.n_classes:
-            targets = entries.targets.take(chunk.places)
+            add_at(sums.totals.reshape(-1), entry_offsets + stat, amount)
+        if not objective.n_classes:
+            targets = entries.targets.take(chunk.places, axis=0).reshape(len(chunk.places), -1)
             starts = offsets(chunk.pieces["size"])
             index = chunk.pieces["node"]
             lowest[index] = np.minimum(lowest[index], np.minimum.reduceat(targets, starts))
             highest[index] = np.maximum(highest[index], np.maximum.reduceat(targets, starts))
-    return NodeSums(totals, target_range)
+    return sums

@@ -14,16 +14,21 @@ from gputree.backends.records.cuts import (
     best_cuts,
     new_cuts,
 )
+from gputree.backends.records.medians import MEDIAN_CUT, MEDIAN_SCAN, Medians, MedianScans
 from gputree.backends.records.nodes import (
     LEAST_WEIGHT,
     MAX_ENTRIES,
+    NO_COLUMN,
     NO_SLOT,
     NODE,
+    OUTPUT,
     PIECE,
     WEIGHT_UNIT,
     NodeBatch,
     NodeSums,
     grown_capacity,
+    node_dtype,
+    outputs_of,
 )
 from gputree.backends.records.routes import ROUTE, FlatForest, Routes, Starts
 from gputree.backends.records.splits import (
@@ -80,12 +85,16 @@ __all__ = [
     "LEVEL_SCAN",
     "MAX_BINS",
     "MAX_ENTRIES",
+    "MEDIAN_CUT",
+    "MEDIAN_SCAN",
     "MISSING_CODE",
     "MULTIWAY_SPLIT",
     "NODE",
     "NO_CHILD",
+    "NO_COLUMN",
     "NO_CUT",
     "NO_SLOT",
+    "OUTPUT",
     "PAIR",
     "PIECE",
     "ROOT",
@@ -104,6 +113,8 @@ __all__ = [
     "FlatForest",
     "GatheredEntries",
     "GrowthRules",
+    "MedianScans",
+    "Medians",
     "NodeBatch",
     "NodeStatistics",
     "NodeSums",
@@ -118,4 +129,6 @@ __all__ = [
     "join_subtrees",
     "new_cuts",
     "new_sides",
+    "node_dtype",
+    "outputs_of",
 ]

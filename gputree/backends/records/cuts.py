@@ -56,7 +56,7 @@ class GatheredEntries(NamedTuple):
     counts: np.ndarray  #: [n_pairs]: how many each pair has
     keys: np.ndarray  #: [n] int64
     codes: np.ndarray  #: [n] uint8
-    targets: np.ndarray  #: [n] int32 classes, or float64
+    targets: np.ndarray  #: as `Targets.values`
     weights: np.ndarray | None  #: [n] float64
 
 

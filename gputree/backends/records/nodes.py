@@ -1,11 +1,14 @@
 """Open nodes, and the sums over their entries."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 #: The `slot` of a node that has no histogram.
 NO_SLOT = -1
+#: Pads a node's list of columns.
+NO_COLUMN = -1
 #: Brings a node's quantised weight near 1, where `x log x` rounds least.
 WEIGHT_UNIT = 2.0**-57
 #: Smaller weights, relative to the largest, count as this: `weight_scale` must stay finite.
@@ -28,12 +31,16 @@ NODE = np.dtype(
         ("weight_scale", "f8"),
         ("target_centre", "f8"),
         ("target_scale", "f8"),
+        # With several outputs, where Numba's kernels find its OUTPUT records. Otherwise 0.
+        ("outputs_address", "i8"),
         # What scoring a cut needs.
         ("weight", "i8"),  # Quantised.
         ("min_weight", "i8"),  # The least quantised weight that a child may have.
         ("loss", "f8"),  # Impurity times weight, in the criterion's `loss_unit`.
         ("score_factor", "f8"),  # A cut's score is its gain times this.
         ("slack", "f8"),  # Added to a ceiling, to cover the rounding of floats.
+        ("lowest_value", "f8"),  # What it may predict, if any column is monotonic. Of two classes,
+        ("highest_value", "f8"),  # the value is the second's share.
         # Its place in the tree.
         ("tree_loss", "f8"),  # Impurity times its share of the root's weight, at the root's scale.
         ("number", "i8"),  # In order of creation.
@@ -41,6 +48,17 @@ NODE = np.dtype(
         ("depth", "i8"),
         ("tree", "i8"),  # The number of its root.
         ("path", "u8"),  # A hash of the seed and the branches taken, which seeds random choices.
+    ]
+)
+
+#: One of a node's several outputs. Its first three fields stand in for the NODE's when the criterion
+#: measures that output. The NODE's own say in what unit the outputs' impurities are averaged.
+OUTPUT = np.dtype(
+    [
+        ("target_centre", "f8"),
+        ("target_scale", "f8"),
+        ("loss", "f8"),
+        ("gain_factor", "f8"),  # Turns its gain into a part of the node's. It is 0 if it is pure.
     ]
 )
 
@@ -54,12 +72,39 @@ PIECE = np.dtype(
 )
 
 
+@cache
+def node_dtype(n_outputs: int) -> np.dtype:
+    """Return NODE, and for several outputs with the further field `outputs`."""
+    return NODE if n_outputs == 1 else np.dtype([*NODE.descr, ("outputs", OUTPUT, (n_outputs,))])
+
+
+def outputs_of(nodes: np.ndarray) -> np.ndarray:
+    """Return a view [n_nodes, n_outputs] of records that have each output's quantisation."""
+    return nodes[:, None] if nodes.dtype == NODE else nodes["outputs"]
+
+
 class NodeSums(NamedTuple):
     """Sums over whole nodes. `Objective` says what the statistics are."""
 
     totals: np.ndarray  #: [n_nodes, n_stats] int64
-    #: [n_nodes, 2] float64: the least and the greatest target. Undefined for classes.
+    #: [n_nodes, 2 * n_outputs] float64: each output's least and then its greatest target.
+    #: Undefined for classes.
     target_range: np.ndarray
+
+    @classmethod
+    def empty(cls, n_nodes: int, n_stats: int, n_outputs: int) -> "NodeSums":
+        """Return the sums of nodes without entries."""
+        target_range = np.tile([np.inf, -np.inf], (n_nodes, n_outputs))
+        return cls(np.zeros((n_nodes, n_stats), np.int64), target_range)
+
+    @property
+    def lowest(self) -> np.ndarray:
+        """A view [n_nodes, n_outputs] of the least targets."""
+        return self.target_range[:, 0::2]
+
+    @property
+    def highest(self) -> np.ndarray:
+        return self.target_range[:, 1::2]
 
 
 class NodeBatch(NamedTuple):
@@ -67,10 +112,33 @@ class NodeBatch(NamedTuple):
 
     nodes: np.ndarray  #: [n_nodes] NODE
     totals: np.ndarray  #: [n_nodes, n_stats] int64
-    allowed: np.ndarray  #: [n_nodes, n_cols] bool: the columns that each node may be cut by
+    #: [n_nodes, k] int64: the columns that each node may be cut by, in rising order and padded with
+    #: NO_COLUMN. If all nodes have the same ones, it may be [1, k].
+    columns: np.ndarray
 
-    def part(self, span: slice) -> "NodeBatch":
-        return NodeBatch(self.nodes[span], self.totals[span], self.allowed[span])
+    def part(self, index: slice | np.ndarray) -> "NodeBatch":
+        columns = self.columns if len(self.columns) == 1 else self.columns[index]
+        return NodeBatch(self.nodes[index], self.totals[index], columns)
+
+    def columns_by_node(self) -> np.ndarray:
+        """Return `columns` with a row for each node."""
+        return np.ascontiguousarray(self._broadcast_columns())
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the node and the column of each column of each node."""
+        columns = self._broadcast_columns()
+        is_listed = columns != NO_COLUMN
+        return np.nonzero(is_listed)[0], columns[is_listed]
+
+    def among(self, is_wanted: np.ndarray) -> "NodeBatch":
+        """Return the batch with only the columns that the mask `is_wanted` [n_cols] has."""
+        is_kept = is_wanted[self.columns] & (self.columns != NO_COLUMN)
+        kept_first = np.argsort(~is_kept, axis=1, kind="stable")
+        columns = np.where(is_kept, self.columns, NO_COLUMN)
+        return self._replace(columns=np.take_along_axis(columns, kept_first, axis=1))
+
+    def _broadcast_columns(self) -> np.ndarray:
+        return np.broadcast_to(self.columns, (len(self.nodes), self.columns.shape[1]))
 
 
 def grown_capacity(capacity: int, needed: int) -> int:

@@ -10,6 +10,7 @@ ROOT = np.dtype(
     [
         ("weight", "f8"),  # Of its entries, before quantising.
         ("target_scale", "f8"),  # As in its NODE.
+        ("loss_scale", "f8"),  # The criterion's, of its NODE.
         ("tree_loss", "f8"),  # As in its NODE, or 1 if that is 0.
         ("unit", "f8"),  # The sample weight that an entry's weight of 1 stands for.
         ("min_weight", "f8"),  # That a leaf must have, before quantising.
@@ -38,7 +39,7 @@ class NodeStatistics(NamedTuple):
     size: np.ndarray  #: [n] int64
     weight: np.ndarray  #: [n] float64: the sum of sample weights
     impurity: np.ndarray  #: [n] float64
-    value: np.ndarray  #: [n, n_classes or 1] float64
+    value: np.ndarray  #: [n, n_outputs, n_classes or 1] float64
 
 
 class BinarySplits(NamedTuple):

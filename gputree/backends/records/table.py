@@ -20,7 +20,7 @@ MAX_BINS = 255
 class Table(NamedTuple):
     """Raw values, on the host or a card."""
 
-    values: Array  #: [n_rows, n_cols], any strides
+    values: Array  #: [n_rows, n_cols], with any strides, or `SparseRows`
     kinds: np.ndarray  #: [n_cols] int64: how to read each column's bits, see `keys`
 
 
@@ -28,7 +28,7 @@ class Targets(NamedTuple):
     """Entries: the rows that take part in a fit, each with its target and weight."""
 
     rows: Array  #: [n] int32
-    values: Array  #: [n] int32 classes, or float64
+    values: Array  #: [n] or [n, n_outputs]: int32 classes, or float64
     weights: Array | None  #: [n] float64, within (0, 1]
 
 

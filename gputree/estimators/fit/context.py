@@ -1,12 +1,9 @@
 """Chooses the device of a fit, and holds it, Dask's workers and the progress bar while it lasts."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from math import prod
-
-import numpy as np
 
 from gputree.backends import devices
 from gputree.backends.protocol import Backend
@@ -18,6 +15,9 @@ from gputree.estimators.warm_up.choice import backend_to_fit
 from gputree.grow.problem import Problem
 from gputree.grow.progress import Report, reporting
 
+#: A sparse table is sorted, and its trees are deep, so a stored value costs about this many others.
+_VALUES_PER_STORED = 20
+
 
 @dataclass
 class FitContext:
@@ -28,9 +28,10 @@ class FitContext:
     report: Report | None  #: moves the progress bar, if there is one
     n_values: int  #: of the table, times the single trees that the work equals
 
-    def settle_backend(self, problem: Problem) -> None:
+    def settle_backend(self, problem: Problem, n_rows: int) -> None:
         """Turn to NumPy, if the device is left to us and Numba has yet to compile for `problem`."""
-        self.backend = backend_to_fit(self.backend, self.parameters.device, self.n_values, problem)
+        device = self.parameters.device
+        self.backend = backend_to_fit(self.backend, device, self.n_values, problem, n_rows)
 
 
 @contextmanager
@@ -43,11 +44,6 @@ def fit_context(
     device can give their memory back.
     """
     device = parameters.device
-    feature = _numpy_only_feature(parameters, inputs)
-    if feature:
-        # From here, the user's call lies beyond contextlib, the fit function and the estimator.
-        warn_if_cuda(device, feature, stacklevel=5)
-        device = "numpy"
     checks.check_device_and_jobs(device, parameters.n_jobs)
 
     with ExitStack() as stack:
@@ -60,9 +56,16 @@ def fit_context(
         source = inputs[0].source
         if isinstance(source, DaskSource) and device.startswith(("cuda", "auto")):
             device = "cpu"  # The workers count, and this process only scores.
-        n_values = int(prod(source.shape) * tree_equivalents)
+        n_values = int(_count_values(source) * tree_equivalents)
         backend = stack.enter_context(activate_to_fit(device, parameters.n_jobs, source, n_values))
         yield FitContext(parameters, backend, report, n_values)
+
+
+def _count_values(source: AnySource) -> int:
+    """Return the values of a dense table that would be as much work."""
+    if isinstance(source, DaskSource) or not source.sparse:
+        return prod(source.shape)
+    return min(prod(source.shape), _VALUES_PER_STORED * source.array.matrix.nnz)
 
 
 def activate_to_fit(
@@ -72,26 +75,3 @@ def activate_to_fit(
     checks.check_device_and_jobs(device, n_jobs)
     chosen = devices.choose(device, n_jobs, n_values, source.card, fitting=True)
     return devices.activate(chosen, fitting=True)
-
-
-def warn_if_cuda(device: str, feature: str, stacklevel: int) -> None:
-    """If CUDA was asked for, warn that only NumPy has `feature`. `stacklevel` is the caller's."""
-    backend_name, _ = devices.parse(device)
-    if backend_name == "cuda":
-        message = f"{feature} has no CUDA kernels, so NumPy does the work."
-        warnings.warn(message, stacklevel=stacklevel + 1)
-
-
-def _numpy_only_feature(parameters: Parameters, inputs: Sequence[InputData]) -> str | None:
-    """Return the first thing about this fit that only NumPy can do, in the words of a warning."""
-    algorithm = parameters.algorithm
-    constraints = parameters.monotonic_cst
-    if any(data.source.sparse for data in inputs):
-        return "Sparse input"
-    if algorithm.needs_sorting:
-        return f"criterion={parameters.criterion!r}"
-    if constraints is not None and (isinstance(constraints, Mapping) or np.any(constraints)):
-        return "monotonic_cst"
-    if not algorithm.multiway and inputs[0].n_outputs > 1:
-        return "A y of several outputs"
-    return None

@@ -103,13 +103,13 @@ def make_trainer(
     parameters = context.parameters
     source = training.source
     dataset = training.dataset
-    parameters.algorithm.check_targets(dataset.targets.values)
+    parameters.algorithm.criterion.check_targets(dataset.targets.values)
 
     n_rows = len(dataset.targets.rows)
     n_levels = training.schema.n_levels
     settings = grower_settings(parameters, n_rows, source.names, n_levels, training.target_schema)
     problem = Problem.of(dataset, n_levels, settings, weighted)
-    context.settle_backend(problem)
+    context.settle_backend(problem, n_rows)
     if isinstance(source, DaskSource):
         return source.trainer(context.backend, dataset, problem)
     limit = checks.check_memory_limit(parameters.memory_limit)

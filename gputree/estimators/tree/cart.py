@@ -8,6 +8,7 @@ from sklearn.metrics import r2_score
 
 from gputree.backends.numpy.criteria.entropy import ENTROPY
 from gputree.backends.numpy.criteria.gini import GINI
+from gputree.backends.numpy.criteria.poisson import POISSON
 from gputree.backends.numpy.criteria.squared_error import SQUARED_ERROR
 from gputree.backends.records import Array
 from gputree.estimators import prediction
@@ -15,8 +16,6 @@ from gputree.estimators.base import PUBLIC_MODULE
 from gputree.estimators.fit.parameters import Criteria
 from gputree.estimators.tree.base import BaseTree, BaseTreeClassifier
 from gputree.grow.settings import Algorithm
-from gputree.grow.sorting.absolute_error import ABSOLUTE_ERROR
-from gputree.grow.sorting.poisson import POISSON
 from gputree.pruning.method import Method
 
 # What each value of `criterion` stands for, in these trees and in the forests.
@@ -28,7 +27,7 @@ CLASSIFICATION_CRITERIA: Criteria = {
 REGRESSION_CRITERIA: Criteria = {
     "squared_error": Algorithm(SQUARED_ERROR),
     "friedman_mse": Algorithm(SQUARED_ERROR),  # It orders cuts as squared error does.
-    "absolute_error": Algorithm(ABSOLUTE_ERROR),
+    "absolute_error": Algorithm(SQUARED_ERROR, by_medians=True),
     "poisson": Algorithm(POISSON),
 }
 

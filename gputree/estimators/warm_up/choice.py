@@ -18,12 +18,14 @@ _VALUES_WORTH_COMPILING = 200_000_000
 _loaded: set[Recipe] = set()
 
 
-def backend_to_fit(backend: Backend, device: str, n_values: int, problem: Problem) -> Backend:
+def backend_to_fit(
+    backend: Backend, device: str, n_values: int, problem: Problem, n_rows: int
+) -> Backend:
     """Return `backend`, which was chosen for the `device` parameter, or NumPy's in its place."""
     is_automatic = device == "auto" and backend.device.backend == "numba"
     if not is_automatic or n_values >= _VALUES_WORTH_COMPILING:
         return backend
-    recipe = Recipe.of(problem)
+    recipe = Recipe.of(problem, problem.plan(backend.tuning(), None, 1, n_rows).has_codes)
     if recipe in _loaded or runs_without_compiling(partial(recipe.rehearse, backend, FEW_ROWS)):
         _loaded.add(recipe)
         return backend

@@ -8,6 +8,7 @@ import numpy as np
 from gputree.backends.keys import I64, N64
 from gputree.backends.numpy.criteria.entropy import ENTROPY
 from gputree.backends.numpy.criteria.gini import GINI
+from gputree.backends.numpy.criteria.poisson import POISSON
 from gputree.backends.numpy.criteria.squared_error import SQUARED_ERROR
 from gputree.backends.protocol import Backend
 from gputree.backends.records import MAX_BINS, Table, Targets
@@ -41,9 +42,11 @@ class Recipe(NamedTuple):
     draws_few_columns: bool = False
     binned: bool = False
     best_first: bool = False
+    has_outputs: bool = False  #: whether there are several
+    sorted: bool = False  #: whether CART's table gets no codes
 
     @classmethod
-    def of(cls, problem: Problem) -> "Recipe":
+    def of(cls, problem: Problem, has_codes: bool) -> "Recipe":
         settings = problem.settings
         return cls(
             algorithm=settings.algorithm,
@@ -54,6 +57,8 @@ class Recipe(NamedTuple):
             draws_few_columns=sums_drawn_columns(settings.max_columns, len(problem.n_levels)),
             binned=settings.max_bins is not None,
             best_first=settings.max_leaves is not None,
+            has_outputs=bool(settings.output_classes),
+            sorted=not has_codes,
         )
 
     def rehearse(self, backend: Backend, n_rows: int) -> None:
@@ -61,7 +66,7 @@ class Recipe(NamedTuple):
         random = np.random.default_rng(0)
         values = random.integers(1 << 30, size=(n_rows, _N_COLS))
         n_levels = np.zeros(_N_COLS, np.int64)
-        targets = random.random(n_rows)
+        targets = random.random((n_rows, 2) if self.has_outputs else n_rows)
         if self.n_classes:
             targets = (targets * self.n_classes).astype(np.int32)
         kinds = np.full(_N_COLS, I64)
@@ -77,16 +82,26 @@ class Recipe(NamedTuple):
             max_leaves=_MAX_LEAVES if self.best_first else None,
             max_bins=MAX_BINS if self.binned else None,
             random_cuts=self.random_cuts,
+            output_classes=(self.n_classes,) * 2 if self.has_outputs else (),
         )
         entries = Targets(np.arange(n_rows, dtype=np.int32), targets, None)
         dataset = Dataset(Table(values, kinds), entries, unit=1.0)
         problem = Problem.of(dataset, n_levels, settings, self.weighted)
+        problem = problem._replace(is_sparse=self.sorted)  # Kernels read either kind of table.
         Trainer(backend, dataset, problem, None).grow(entries)
 
 
 def every_recipe() -> list[list[Recipe]]:
     """Return recipes that need every kernel between them, in groups that share few."""
-    groups = [_cart_recipes(Recipe(Algorithm(SQUARED_ERROR), n_classes=0, weighted=False))]
+    groups = []
+    for criterion, has_outputs in product((SQUARED_ERROR, POISSON), (False, True)):
+        groups.append(
+            _cart_recipes(Recipe(Algorithm(criterion), 0, False, has_outputs=has_outputs))
+        )
+    for criterion in (GINI, ENTROPY):
+        groups.append(_cart_recipes(Recipe(Algorithm(criterion), 2, False, has_outputs=True)))
+    by_medians = Recipe(Algorithm(SQUARED_ERROR, by_medians=True), 0, False, has_categories=True)
+    groups.append([by_medians, by_medians._replace(has_outputs=True)])
     for criterion, n_classes, weighted in product((GINI, ENTROPY), (2, 3), (False, True)):
         cart = Recipe(Algorithm(criterion), n_classes, weighted)
         id3 = cart._replace(algorithm=Algorithm(criterion, Missing.NOWHERE), has_categories=True)
@@ -100,4 +115,6 @@ def _cart_recipes(plain: Recipe) -> list[Recipe]:
         plain._replace(has_categories=True, draws_few_columns=True),
         plain._replace(random_cuts=True),
         plain._replace(has_categories=True, random_cuts=True),
+        plain._replace(sorted=True),
+        plain._replace(has_categories=True, sorted=True),
     ]

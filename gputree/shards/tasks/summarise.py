@@ -35,12 +35,11 @@ class SummariseTask:
 
 def empty_node_sums(objective: Objective, n_nodes: int) -> NodeSums:
     """Return the sums of nodes without entries, which change nothing when they are added."""
-    totals = np.zeros((n_nodes, objective.n_stats), np.int64)
-    target_range = np.tile([np.inf, -np.inf], (n_nodes, 1))
-    return NodeSums(totals, target_range)
+    return NodeSums.empty(n_nodes, objective.n_stats, objective.n_outputs)
 
 
 def add_node_sums(one: NodeSums, other: NodeSums) -> NodeSums:
-    least = np.minimum(one.target_range[:, 0], other.target_range[:, 0])
-    greatest = np.maximum(one.target_range[:, 1], other.target_range[:, 1])
-    return NodeSums(one.totals + other.totals, np.column_stack([least, greatest]))
+    both = NodeSums(one.totals + other.totals, np.empty_like(one.target_range))
+    np.minimum(one.lowest, other.lowest, out=both.lowest)
+    np.maximum(one.highest, other.highest, out=both.highest)
+    return both

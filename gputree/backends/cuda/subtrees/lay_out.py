@@ -57,7 +57,7 @@ def lay_out(
     )
 
     splits_per_subtree, is_split, size, weight, impurity, value, *split_fields = results.fetch()
-    statistics = size, weight, impurity, value.reshape(n_nodes, n_values)
+    statistics = size, weight, impurity, value.reshape(n_nodes, 1, n_values)
     return Subtrees(
         n_splits=splits_per_subtree,
         is_split=is_split,

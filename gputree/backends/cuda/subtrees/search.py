@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cupy as cp
 import numpy as np
 
+from gputree.backends.constants import MAX_ORDERED_COLUMNS
 from gputree.backends.cuda import histogram, refine, scan_random
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.histogram import HistogramTasks, Listing, sum_histograms
@@ -60,7 +61,9 @@ class Searcher:
 
     def allow_further_draws(self, n_drawn: int) -> None:
         """Make room for the next draw of nodes that have drawn up to so many columns in vain."""
-        self.n_listed = max(self.n_listed, min(n_drawn, self._entries.n_cols // 2))
+        n_cols = self._entries.n_cols
+        takes_all = n_cols > MAX_ORDERED_COLUMNS and 2 * n_drawn >= n_cols
+        self.n_listed = max(self.n_listed, n_cols if takes_all else min(n_drawn, n_cols // 2))
 
     def search_small(self, nodes: Array, totals: Array, extent: Extent) -> Searched:
         batch, listing = self._draw_columns(nodes, totals, extent.n_nodes)

@@ -14,7 +14,7 @@ ClassGain = Callable[[int, int, int, int], float]
 
 
 @inline
-def addends(layout: Layout, target: int, weight: float) -> Addend:
+def addends(layout: Layout, node: Node, target: int, weight: float) -> Addend:
     """An entry adds its weight to its class. The layouts of classes rely on that."""
     return Addend(signed(target), int(weight), 0, int(weight))
 

@@ -1,5 +1,6 @@
 """Gini impurity: the sum over classes of `p (1 - p)`."""
 
+from gputree.backends.numba.annotations import Node
 from gputree.backends.numba.compiler import inline
 from gputree.backends.numba.criteria.classes import addends, best_corners
 from gputree.backends.numba.criteria.deviation import (
@@ -23,7 +24,9 @@ def _loss(objective: CompiledObjective, side: LeftSums) -> float:
 
 
 @inline
-def _impurity(objective: CompiledObjective, whole: LeftSums, is_pure: bool) -> tuple[float, float]:
+def _impurity(
+    objective: CompiledObjective, node: Node, whole: LeftSums, is_pure: bool
+) -> tuple[float, float]:
     weight = float(whole.weight)
     mean = 0.0
     for term in range(count_terms(objective.layout)):

@@ -24,13 +24,15 @@ _WIDENING = 1 + 2.0**-48
 
 
 @inline
-def _addends(layout: Layout, target: float, weight: float) -> Addend:
+def _addends(layout: Layout, node: Node, target: float, weight: float) -> Addend:
     weighted = weight * target
     return Addend(_SUM, int(np.rint(weighted)), int(np.rint(weighted * target)), int(weight))
 
 
 @inline
-def _impurity(objective: CompiledObjective, whole: LeftSums, is_pure: bool) -> tuple[float, float]:
+def _impurity(
+    objective: CompiledObjective, node: Node, whole: LeftSums, is_pure: bool
+) -> tuple[float, float]:
     if is_pure:
         return 0.0, 0.0
     weight = float(whole.weight)
@@ -40,7 +42,7 @@ def _impurity(objective: CompiledObjective, whole: LeftSums, is_pure: bool) -> t
 
 
 @inline
-def _leaf_values(
+def mean_value(
     objective: CompiledObjective,
     node: Node,
     whole: LeftSums,
@@ -88,7 +90,7 @@ CRITERION = CompiledCriterion(
     gain=deviation_gain,
     ceiling=_ceiling,
     impurity=_impurity,
-    leaf_values=_leaf_values,
+    leaf_values=mean_value,
     gain_scale=deviation_gain_scale,
     screen_factor=deviation_screen_factor,
 )

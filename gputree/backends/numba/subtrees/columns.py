@@ -1,11 +1,15 @@
 """Draws the columns that a node may be split by, as `grow/column_sampling.py` does."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gputree.backends.constants import DRAW_STEP
-from gputree.backends.numba.annotations import Bools, Uint64s
+from gputree.backends.constants import DRAW_STEP, MAX_ORDERED_COLUMNS
+from gputree.backends.numba.annotations import Int64s, Uint64s
 from gputree.backends.numba.arithmetic import mix
+from gputree.backends.numba.columns import end_list, up_to_padding
 from gputree.backends.numba.compiler import inline, signed, unsigned
+from gputree.backends.numba.intrinsics import lowest_bit
 
 _DRAW_STEP = np.uint64(DRAW_STEP)
 _LOW_HALF = 0xFFFFFFFF
@@ -15,11 +19,22 @@ _PRIORITY_BITS = 63
 _ALREADY_DRAWN = np.uint64(2**_PRIORITY_BITS)
 
 
+class Drawer(NamedTuple):
+    """One thread's room for draws."""
+
+    taken: Int64s  #: a bit for each column, left cleared
+    priorities: Uint64s  #: [n_cols], or empty if the table is too wide to set them in order
+
+    @classmethod
+    def new(cls, n_cols: int) -> "Drawer":
+        n_ordered = n_cols if n_cols <= MAX_ORDERED_COLUMNS else 0
+        return cls(np.zeros(n_cols // 64 + 1, np.int64), np.empty(n_ordered, np.uint64))
+
+
 @inline
-def first_draw(path: np.uint64, count: int, allowed: Bools) -> None:
-    """Allow `count` columns, by Floyd's method."""
-    n_cols = len(allowed)
-    allowed.fill(False)
+def _draw(taken: Int64s, path: np.uint64, count: int, columns: Int64s) -> None:
+    """List `count` columns, by Floyd's method."""
+    n_cols = len(columns)
     hashed = unsigned(0)
     for turn in range(count):
         if turn % 2 == 0:
@@ -28,21 +43,31 @@ def first_draw(path: np.uint64, count: int, allowed: Bools) -> None:
             hashed >>= unsigned(32)
         last = n_cols - count + turn
         pick = ((signed(hashed) & _LOW_HALF) * (last + 1)) >> 32
-        allowed[unsigned(last)] = allowed[unsigned(pick)]
-        allowed[unsigned(pick)] = True
+        pick = last if (taken[unsigned(pick >> 6)] >> (pick & 63)) & 1 else pick
+        taken[unsigned(pick >> 6)] |= 1 << (pick & 63)
+
+    n_listed = 0
+    for word in range(len(taken)):
+        bits = taken[word]
+        taken[word] = 0
+        while bits:
+            columns[unsigned(n_listed)] = 64 * word + lowest_bit(bits)
+            n_listed += 1
+            bits &= bits - 1
+    end_list(columns, count)
 
 
 @inline
-def set_priorities(path: np.uint64, allowed: Bools, priorities: Uint64s) -> None:
-    """Prepare for draws after the first, whose columns are `allowed`."""
-    for column in range(len(allowed)):
-        priority = mix(path ^ mix(unsigned(column))) >> unsigned(1)
-        priorities[column] = _ALREADY_DRAWN if allowed[column] else priority
+def _set_priorities(path: np.uint64, first_draw: Int64s, priorities: Uint64s) -> None:
+    for column in range(len(priorities)):
+        priorities[column] = mix(path ^ mix(unsigned(column))) >> unsigned(1)
+    for column in first_draw:
+        priorities[unsigned(column)] = _ALREADY_DRAWN
 
 
 @inline
-def further_draw(priorities: Uint64s, count: int, allowed: Bools) -> None:
-    """Allow the `count` columns with the lowest priorities, of those that have not been drawn."""
+def _draw_in_order(priorities: Uint64s, count: int, columns: Int64s) -> None:
+    """List the `count` columns with the lowest priorities, of those that have not been drawn."""
     # Bisect for a limit that so many are below. Priorities are hashes, so few rounds are needed.
     limit = unsigned(0)
     for bit in range(_PRIORITY_BITS, -1, -1):
@@ -53,6 +78,28 @@ def further_draw(priorities: Uint64s, count: int, allowed: Bools) -> None:
         limit = trial if n_below <= count else limit
         if n_below == count:
             break
-    for column in range(len(allowed)):
-        allowed[column] = priorities[column] < limit
-        priorities[column] = _ALREADY_DRAWN if allowed[column] else priorities[column]
+    n_listed = 0
+    for column in range(len(priorities)):
+        if priorities[column] < limit:
+            priorities[column] = _ALREADY_DRAWN
+            columns[unsigned(n_listed)] = column
+            n_listed += 1
+    end_list(columns, n_listed)
+
+
+@inline
+def draw_columns(
+    drawer: Drawer, path: np.uint64, max_columns: int, n_drawn: int, columns: Int64s
+) -> None:
+    """Replace `columns` [n_cols] by the next of a node that has drawn `n_drawn` in vain, or none."""
+    n_cols = len(columns)
+    if n_drawn and len(drawer.priorities):
+        if n_drawn == max_columns:
+            _set_priorities(path, up_to_padding(columns), drawer.priorities)
+        _draw_in_order(drawer.priorities, min(n_drawn, n_cols - n_drawn), columns)
+        return
+    count = max_columns
+    if n_drawn:
+        path = mix(path + unsigned(n_drawn))
+        count = n_drawn if 2 * n_drawn < n_cols else n_cols
+    _draw(drawer.taken, path, count, columns)

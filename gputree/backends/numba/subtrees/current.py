@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numba.annotations import Bools, Cut, Int64s, Records
+from gputree.backends.numba.annotations import Cut, Int64s, Records
 from gputree.backends.numba.compiler import inline
 from gputree.backends.numba.entries import Entries
 from gputree.backends.records import CUT, MAX_BINS, NO_CUT, NODE, PIECE, NodeBatch
@@ -16,7 +16,7 @@ class Current(NamedTuple):
 
     nodes: Records  #: [1] NODE
     totals: Int64s  #: [1, n_stats]
-    allowed: Bools  #: [1, n_cols]
+    columns: Int64s  #: [1, n_cols]: those that it has drawn
     pieces: Records  #: [1] PIECE: the whole node
     cuts: Records  #: [1] CUT: its best candidate so far
 
@@ -25,13 +25,13 @@ class Current(NamedTuple):
         return cls(
             nodes=np.zeros(1, NODE),
             totals=np.zeros((1, entries.objective.n_stats), np.int64),
-            allowed=np.ones((1, len(entries.table.kinds)), bool),
+            columns=np.arange(len(entries.table.kinds))[None].copy(),
             pieces=np.zeros(1, PIECE),
             cuts=np.zeros(1, CUT),
         )
 
-    def batch(self, allowed: np.ndarray) -> NodeBatch:
-        return NodeBatch(self.nodes, self.totals, allowed)
+    def batch(self, columns: np.ndarray) -> NodeBatch:
+        return NodeBatch(self.nodes, self.totals, columns)
 
 
 @inline

@@ -8,6 +8,8 @@ import numpy as np
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.histogram import new_pool
 from gputree.backends.numba.linking import Linker
+from gputree.backends.numba.outputs import plain_nodes
+from gputree.backends.numba.scan_sorted import values_per_entry
 from gputree.backends.numba.subtrees.output import PLACE, Output, join_outputs
 from gputree.backends.numba.subtrees.walk import (
     FINISHED,
@@ -19,7 +21,7 @@ from gputree.backends.numba.subtrees.walk import (
     walk,
 )
 from gputree.backends.ranges import lengthened, slices
-from gputree.backends.records import GrowthRules, Subtrees
+from gputree.backends.records import OUTPUT, GrowthRules, Subtrees
 
 #: Ctrl-C waits for the node that is being searched, so a walk gets none with more values than this.
 _MAX_NODE_VALUES = 1 << 26
@@ -64,7 +66,10 @@ class NumbaSubtreeGrower:
         self._linker = Linker()
 
         n_entries = len(entries.rows)
-        self._entry_values = max(len(rules.n_levels), _LEAST_ENTRY_VALUES)
+        n_values = len(rules.n_levels)
+        if not entries.codes.stride:
+            n_values = values_per_entry(entries, rules.max_columns)
+        self._entry_values = max(n_values, _LEAST_ENTRY_VALUES)
         self._n_threads = 1
         self.max_size = _MAX_NODE_VALUES // self._entry_values
         if entries.threads.count > 1 and n_entries * self._entry_values >= _LEAST_SHARED_VALUES:
@@ -78,7 +83,8 @@ class NumbaSubtreeGrower:
         self._release_batches()
         n_walks = min(self._n_threads, len(nodes))
         largest_first = np.argsort(-nodes["size"], kind="stable")
-        tasks = Tasks(nodes, largest_first, np.zeros(1, np.int64), np.empty(len(nodes), PLACE))
+        places = np.empty(len(nodes), PLACE)
+        tasks = Tasks(plain_nodes(nodes), largest_first, np.zeros(1, np.int64), places)
         walks = [self._new_walk(tasks, number, n_walks) for number in range(n_walks)]
         n_entries = nodes["size"].sum()
         calling_thread = get_ident()
@@ -94,7 +100,7 @@ class NumbaSubtreeGrower:
             self._entries.threads.run_spans(task, list(slices(n_walks, 1)))
         finally:
             stopped.set()  # After an error or Ctrl-C, the other threads stop too.
-        return join_outputs([each.output for each in walks], tasks.places)
+        return join_outputs([each.output for each in walks], places, self._entries.objective)
 
     def _new_walk(self, tasks: Tasks, number: int, n_walks: int) -> "_Walk":
         entries = self._entries
@@ -106,7 +112,7 @@ class NumbaSubtreeGrower:
             self._linker, entries, rules, pool, largest_node, self._max_gathered // n_walks
         )
 
-        n_values = entries.objective.n_terms
+        n_values = len(steps.values)
         leaf_bytes = sum(array.nbytes for array in Output.empty(1, 0, n_values))
         n_leaves = min(
             int(tasks.nodes["size"].sum()) // entries.objective.min_rows,
@@ -135,6 +141,8 @@ class _Walk:
         self._tasks = tasks
         self._budget = max(budget, 1)
         self._stack = np.empty(_FIRST_STACK_FRAMES, FRAME)
+        # Frames point into these, so those that have been outgrown are kept.
+        self._stack_outputs = [self._new_stack_outputs()]
         self._states = np.zeros(1, STATE)
         self._states["walk"] = number
 
@@ -150,6 +158,7 @@ class _Walk:
             self._tasks,
             self._states,
             self._stack,
+            self._stack_outputs[-1],
             self.output,
             self._budget,
         )
@@ -157,12 +166,16 @@ class _Walk:
             self._make_room()
         return outcome != FINISHED
 
+    def _new_stack_outputs(self) -> np.ndarray:
+        return np.empty((len(self._stack), self._steps.objective.layout.n_outputs), OUTPUT)
+
     def _make_room(self) -> None:
         """Double whatever is full."""
         state = self._states[0]
         n_splits, n_leaves, n_levels = state["counts"].tolist()
         if state["n_frames"] + 2 > len(self._stack):
             self._stack = lengthened(self._stack, 2 * len(self._stack))
+            self._stack_outputs.append(self._new_stack_outputs())
         *by_node, levels = self.output
         if max(n_splits, n_leaves) == len(self.output.splits):
             by_node = [_doubled(array) for array in by_node]

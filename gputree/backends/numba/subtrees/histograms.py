@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numba.annotations import Bools, Int64s, Node, Records
+from gputree.backends.numba.annotations import Int64s, Node, Records
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.histogram import histogram_call, listed_histogram_call
 from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.records import MAX_ENTRIES, NO_SLOT, NODE, PIECE, GrowthRules
-from gputree.backends.work_lists import NO_COLUMN
 
 
 class Slots(NamedTuple):
@@ -34,9 +33,8 @@ class Histograms(NamedTuple):
     pieces: Records
     parent_slots: Int64s
 
-    #: Sums the `listed` columns of the current node.
+    #: Sums the columns that the current node has drawn.
     sum_listed_columns: LinkedCall
-    listed: Int64s  #: [n_cols]
 
     @classmethod
     def new(
@@ -48,11 +46,10 @@ class Histograms(NamedTuple):
         pool: np.ndarray,
     ) -> "Histograms":
         """With an empty `pool`, no node gets a histogram."""
-        n_slots, n_cols, _ = pool.shape
+        n_slots = len(pool)
         nodes = np.zeros(1, NODE)
         pieces = np.zeros(1, PIECE)
         parent_slots = np.zeros(1, np.int64)
-        listed = np.empty((1, n_cols), np.int64)
         sums_drawn_columns = rules.sums_drawn_columns
         return cls(
             slots=Slots(np.arange(n_slots), np.array([n_slots])),
@@ -66,10 +63,9 @@ class Histograms(NamedTuple):
             pieces=pieces,
             parent_slots=parent_slots,
             sum_listed_columns=linker.link(
-                listed_histogram_call(entries, pool, current.nodes, listed),
+                listed_histogram_call(entries, pool, current.nodes, current.columns),
                 is_needed=n_slots > 0 and sums_drawn_columns,
             ),
-            listed=listed[0],
         )
 
 
@@ -98,8 +94,8 @@ def _sum_all_columns(histograms: Histograms, node: Node, parent_slot: int) -> No
 
 
 @inline
-def provide_histogram(histograms: Histograms, node: Node, allowed: Bools) -> None:
-    """If the current node is large, see that it has a slot with the sums of `allowed` columns."""
+def provide_histogram(histograms: Histograms, node: Node) -> None:
+    """If the current node is large, see that it has a slot with the sums of its columns."""
     if node.size <= histograms.small_node:
         return
     if node.slot == NO_SLOT:
@@ -107,12 +103,6 @@ def provide_histogram(histograms: Histograms, node: Node, allowed: Bools) -> Non
         if not histograms.sums_drawn_columns:
             _sum_all_columns(histograms, node, NO_SLOT)
     if histograms.sums_drawn_columns:
-        histograms.listed.fill(NO_COLUMN)
-        n_listed = 0
-        for column in range(len(allowed)):
-            if allowed[column]:
-                histograms.listed[unsigned(n_listed)] = column
-                n_listed += 1
         run(histograms.sum_listed_columns)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.criterion import Objective
 from gputree.backends.numba.annotations import Bools, Float64s, Int64s, Records
 from gputree.backends.records import BinarySplits, NodeStatistics, Subtrees
 
@@ -73,13 +74,14 @@ class Output(NamedTuple):
         )
 
 
-def join_outputs(outputs: Sequence[Output], places: np.ndarray) -> Subtrees:
+def join_outputs(outputs: Sequence[Output], places: np.ndarray, objective: Objective) -> Subtrees:
     """Return the subtrees that have these PLACE records, in that order."""
     parts = [outputs[walk].between(start, stop) for walk, start, stop in places.tolist()]
 
     def join_statistics(records: list[np.ndarray], values: list[np.ndarray]) -> NodeStatistics:
         size, weight, impurity = _join_fields(records, ("size", "weight", "impurity"))
-        return NodeStatistics(size, weight, impurity, np.concatenate(values))
+        value = np.concatenate(values).reshape(-1, objective.n_outputs, objective.n_terms)
+        return NodeStatistics(size, weight, impurity, value)
 
     return Subtrees(
         n_splits=places["stop"]["n_splits"] - places["start"]["n_splits"],

@@ -49,7 +49,7 @@ class Partitioner(NamedTuple):
         splits = np.zeros(1, SPLIT)
         left_levels = np.empty_like(level_sides.keys)
         sides = np.zeros(1, SIDES)
-        has_level_codes = rules.n_levels < bins.edges.shape[1]
+        has_level_codes = (rules.n_levels < bins.edges.shape[1]) & (entries.codes.stride > 0)
         subset_kinds = np.where(has_level_codes, SUBSET_BY_CODE, SUBSET_BY_VALUE)
         return cls(
             partition=linker.link(
@@ -60,7 +60,7 @@ class Partitioner(NamedTuple):
             sides=sides,
             level_sides=level_sides,
             split_kinds=np.where(rules.n_levels > 0, subset_kinds, THRESHOLD),
-            keeps_bin_edges=bins.coarse & (not bins.exact),
+            keeps_bin_edges=np.zeros(len(rules.n_levels), bool) if bins.exact else bins.coarse,
             random_cuts=rules.random_cuts,
         )
 

@@ -11,7 +11,7 @@ from gputree.backends.keys import MISSING_KEY
 from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records, Uint32s
 from gputree.backends.numba.compiler import function_by_type, inline, signed, unsigned
 from gputree.backends.numba.entries import Entries
-from gputree.backends.numba.layouts import Layout, has_one_term, has_two_classes
+from gputree.backends.numba.layouts import Layout
 from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.scan_levels import (
     order_by_share_call,
@@ -59,6 +59,7 @@ class SubsetSearch(NamedTuple):
 
     n_levels: Int64s  #: [n_cols]
     n_bins: int  #: a category with at most this many levels has a code for each
+    order_terms: Int64s  #: as in `Objective`
     best_sides: LevelSides
 
     tally: LinkedCall
@@ -84,7 +85,7 @@ class SubsetSearch(NamedTuple):
         best_sides: LevelSides,
     ) -> "SubsetSearch":
         max_lines = len(best_sides.keys)
-        batch = current.batch(current.allowed)
+        batch = current.batch(current.columns)
         requests = np.zeros(1, TALLY_REQUEST)
         tally = Tally(
             keys=np.empty(max_lines, np.int64),
@@ -98,6 +99,7 @@ class SubsetSearch(NamedTuple):
         return cls(
             n_levels=n_levels,
             n_bins=entries.bins.edges.shape[1] - 1,
+            order_terms=entries.objective.order_terms,
             best_sides=best_sides,
             tally=linker.link(tally_call(entries, pool, current.nodes, requests, tally, max_lines)),
             requests=requests,
@@ -111,7 +113,7 @@ class SubsetSearch(NamedTuple):
             ),
             scan_subsets=linker.link(
                 scan_subsets_call(entries, tally, batch, scans, level_cuts),
-                is_needed=entries.objective.n_classes > 2,
+                is_needed=not len(entries.objective.order_terms),
             ),
             scans=scans,
             order=order,
@@ -184,9 +186,9 @@ def _search_by_share(
     level_cut = search.level_cuts[0]
     best_last_left = -1  # Until this column has the best candidate.
     term = _NO_CLASS
-    for _ in range(1 if has_one_term(layout) else MAX_ORDERINGS):
-        if has_one_term(layout):
-            term = 1 if has_two_classes(layout) else 0
+    for turn in range(len(search.order_terms) or MAX_ORDERINGS):
+        if len(search.order_terms):
+            term = search.order_terms[turn]
         else:
             term = _next_heaviest_class(layout, totals, term)
         if term == _NO_CLASS:
@@ -208,10 +210,10 @@ def _search_by_share(
 
 @inline
 def _search_categories(
-    search: SubsetSearch, layout: Layout, node: Node, totals: Int64s, allowed: Bools, cut: Cut
+    search: SubsetSearch, layout: Layout, node: Node, totals: Int64s, columns: Int64s, cut: Cut
 ) -> None:
-    for column in range(len(allowed)):
-        if not (allowed[column] and search.n_levels[column]):
+    for column in columns:
+        if not search.n_levels[column]:
             continue
         n_lines = _tally_column(search, node, column)
         if n_lines < 2:
@@ -219,7 +221,7 @@ def _search_categories(
         keys = search.keys[:n_lines]
         search.scans[0].size = n_lines
         n_known = n_lines - (keys[unsigned(n_lines - 1)] == MISSING_KEY)
-        if not has_one_term(layout) and n_known <= MAX_LEVELS_IN_FULL:
+        if not len(search.order_terms) and n_known <= MAX_LEVELS_IN_FULL:
             _search_in_full(search, keys, column, cut)
         else:
             _search_by_share(search, layout, totals, keys, column, cut)
@@ -232,7 +234,7 @@ def _search_nothing(*arguments: object) -> None:
 
 @function_by_type
 def search_subsets(search: types.Type) -> Callable[..., None]:
-    """`(search, layout, node, totals, allowed, cut)` improves the cut by the allowed categories.
+    """`(search, layout, node, totals, columns, cut)` improves the cut by the categories listed.
 
     A subset that wins sets the cut's score and column, and `search.best_sides`. For a table
     without categories, `search` is None.

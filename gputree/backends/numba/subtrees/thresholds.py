@@ -1,4 +1,4 @@
-"""Finds the current node's best threshold, as `Stages.best_thresholds` or `random_thresholds`."""
+"""Finds the current node's best threshold, as the stages for thresholds do."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 from numba import types
 
 from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records, Uint8s
+from gputree.backends.numba.columns import up_to_padding
 from gputree.backends.numba.compiler import function_by_type, inline, unsigned
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.gather import Gathered, Wanted, gather_call
@@ -15,22 +16,34 @@ from gputree.backends.numba.scan_bins import scan_bins_call
 from gputree.backends.numba.scan_random import scan_random_call
 from gputree.backends.numba.scan_rows import scan_rows_call
 from gputree.backends.numba.scan_small import scan_small_call
+from gputree.backends.numba.scan_sorted import scan_sorted_call
 from gputree.backends.numba.sub_bins import SubBinSums
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.numba.thin_candidates import LEAST_NODE_SIZE, Candidates, thin_candidates_call
 from gputree.backends.records import NO_CUT, NO_SLOT, PAIR, Bins, NodeBatch
 
 
-class RandomThresholds(NamedTuple):
-    """The search of one random cut for each column."""
+class PlainThresholds(NamedTuple):
+    """A search that takes one kernel: of random cuts, or of a table without codes."""
 
-    scan_random: LinkedCall
+    scan: LinkedCall
 
     @classmethod
     def new(
-        cls, linker: Linker, entries: Entries, current: Current, batch: NodeBatch
-    ) -> "RandomThresholds":
-        return cls(linker.link(scan_random_call(entries, batch, current.cuts)))
+        cls,
+        linker: Linker,
+        entries: Entries,
+        current: Current,
+        batch: NodeBatch,
+        random_cuts: bool,
+        largest_node: int,
+    ) -> "PlainThresholds":
+        if entries.codes.stride:
+            return cls(linker.link(scan_random_call(entries, batch, current.cuts)))
+        call = scan_sorted_call(
+            entries, batch, current.cuts, entries.bins, random_cuts, largest_node
+        )
+        return cls(linker.link(call))
 
 
 class _Refinement(NamedTuple):
@@ -92,7 +105,8 @@ class BestThresholds(NamedTuple):
     scan_bins: LinkedCall
     thin_candidates: LinkedCall
     has_sub_bins: bool
-    candidate_sizes: Int64s  #: [n_cols], as in `CandidateBins`
+    columns: Int64s  #: [n_cols]: the numeric ones that the node has drawn
+    candidate_sizes: Int64s  #: [n_cols], as in `CandidateBins`. It is left cleared.
     candidate_marks: Uint8s  #: [n_cols, n_codes]
     refinement: _Refinement
 
@@ -122,6 +136,7 @@ class BestThresholds(NamedTuple):
             scan_bins=linker.link(scan_bins, is_needed=len(pool) > 0),
             thin_candidates=linker.link(thin, is_needed=has_sub_bins),
             has_sub_bins=has_sub_bins,
+            columns=batch.columns[0],
             candidate_sizes=sizes[0],
             candidate_marks=marks[0],
             refinement=_Refinement.new(
@@ -131,36 +146,40 @@ class BestThresholds(NamedTuple):
 
 
 @inline
-def _want_columns(refinement: _Refinement, sizes: Int64s, marks: Uint8s, first_column: int) -> int:
-    """Make pairs of as many columns with candidates as there is room for. Return the next one."""
+def _want_columns(refinement: _Refinement, columns: Int64s, sizes: Int64s, marks: Uint8s) -> Int64s:
+    """Make pairs of as many columns with candidates as there is room for. Return the others."""
     wanted = refinement.wanted
     n_pairs = 0
     n_gathered = 0
-    column = first_column
-    while column < len(sizes) and n_gathered + sizes[column] <= refinement.capacity:
+    n_seen = 0
+    for column in columns:
+        if n_gathered + sizes[column] > refinement.capacity:
+            break
         if sizes[column]:
             pair = wanted.pairs[n_pairs]
             pair.column = column
             pair.start = n_gathered
             pair.size = sizes[column]
+            sizes[column] = 0
             for code in range(marks.shape[1]):
                 wanted.marks[unsigned(n_pairs), code] = marks[unsigned(column), code]
             refinement.cursors[n_pairs] = n_gathered
             n_gathered += pair.size
             n_pairs += 1
-        column += 1
+        n_seen += 1
     wanted.pair_bounds[1] = n_pairs
-    return column
+    return columns[n_seen:]
 
 
 @inline
-def _refine(refinement: _Refinement, sizes: Int64s, marks: Uint8s, cut: Cut) -> None:
+def _refine(search: BestThresholds, cut: Cut) -> None:
     """Improve the best cut at a bin edge by those inside the candidate bins."""
+    refinement = search.refinement
     wanted = refinement.wanted
     refinement.floors[0] = 0
-    column = 0
-    while column < len(sizes):
-        column = _want_columns(refinement, sizes, marks, column)
+    columns = up_to_padding(search.columns)
+    while len(columns):
+        columns = _want_columns(refinement, columns, search.candidate_sizes, search.candidate_marks)
         n_pairs = wanted.pair_bounds[1]
         if n_pairs:
             run(refinement.gather)
@@ -188,23 +207,22 @@ def _search_best(search: BestThresholds, node: Node, cut: Cut) -> None:
     if node.slot == NO_SLOT:
         run(search.scan_small)
         return
-    search.candidate_sizes.fill(0)
     run(search.scan_bins)
     bins = search.bins
     if bins.exact:
         if search.has_sub_bins and node.size >= LEAST_NODE_SIZE:
             run(search.thin_candidates)
-        _refine(search.refinement, search.candidate_sizes, search.candidate_marks, cut)
+        _refine(search, cut)
         if cut.score != NO_CUT:
             _skip_bins_of_one_value(bins.edges[cut.column], bins.divisible[cut.column], cut)
 
 
 @inline
-def _search_random(search: RandomThresholds, node: Node, cut: Cut) -> None:
-    run(search.scan_random)
+def _search_plainly(search: PlainThresholds, node: Node, cut: Cut) -> None:
+    run(search.scan)
 
 
 @function_by_type
 def search_thresholds(search: types.NamedTuple) -> Callable[..., None]:
     """`(search, node, cut)` fills the current node's blank cut."""
-    return _search_random if search.instance_class is RandomThresholds else _search_best
+    return _search_plainly if search.instance_class is PlainThresholds else _search_best

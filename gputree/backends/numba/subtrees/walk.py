@@ -4,29 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.numba import criterion
 from gputree.backends.numba.annotations import (
-    Bools,
     Float64s,
     Int64s,
     Node,
     Record,
     Records,
     Root,
-    Uint64s,
 )
 from gputree.backends.numba.arithmetic import mix
+from gputree.backends.numba.columns import end_list, up_to_padding
 from gputree.backends.numba.compiler import inline, kernel, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.intrinsics import atomic_add
-from gputree.backends.numba.layouts import Layout
-from gputree.backends.numba.linking import Linker
-from gputree.backends.numba.subtrees.columns import first_draw, further_draw, set_priorities
+from gputree.backends.numba.layouts import Layout, by_outputs
+from gputree.backends.numba.left_sums import left_at
+from gputree.backends.numba.linking import Linker, run
+from gputree.backends.numba.outputs import output_of
+from gputree.backends.numba.score import direction_of
+from gputree.backends.numba.subtrees.columns import Drawer, draw_columns
 from gputree.backends.numba.subtrees.current import Current, clear_cut
 from gputree.backends.numba.subtrees.describe import (
     Summariser,
     describe_node,
-    is_pure,
     summarise_node,
 )
 from gputree.backends.numba.subtrees.histograms import (
@@ -35,15 +37,16 @@ from gputree.backends.numba.subtrees.histograms import (
     release_slot,
     subtract_histograms,
 )
+from gputree.backends.numba.subtrees.monotonic import part_range, within_range
 from gputree.backends.numba.subtrees.output import COUNTS, STATISTICS, Output
 from gputree.backends.numba.subtrees.split import Partitioner, split_node
 from gputree.backends.numba.subtrees.subsets import LevelSides, SubsetSearch, search_subsets
 from gputree.backends.numba.subtrees.thresholds import (
     BestThresholds,
-    RandomThresholds,
+    PlainThresholds,
     search_thresholds,
 )
-from gputree.backends.records import FULL_SCORE, NO_CUT, NO_SLOT, NODE, GrowthRules
+from gputree.backends.records import FULL_SCORE, NO_COLUMN, NO_CUT, NO_SLOT, NODE, GrowthRules
 
 # What `walk` returns.
 FINISHED = 0
@@ -91,12 +94,12 @@ class Steps(NamedTuple):
     objective: CompiledObjective
     current: Current
     statistics: Records  #: [1] STATISTICS of the current node
-    values: Float64s  #: [n_classes or 1]: what it predicts
+    values: Float64s  #: [n_outputs * (n_classes or 1)]: what it predicts
     summariser: Summariser
-    priorities: Uint64s  #: [n_cols], for draws of columns
-    allowed_numbers: Bools  #: [n_cols]: the allowed columns that are not categories
+    drawer: Drawer
+    numeric_columns: Int64s  #: [n_cols]: those of its columns that are not categories
     histograms: Histograms
-    thresholds: BestThresholds | RandomThresholds
+    thresholds: BestThresholds | PlainThresholds
     subsets: SubsetSearch | None
     partitioner: Partitioner
 
@@ -112,11 +115,12 @@ class Steps(NamedTuple):
     ) -> "Steps":
         n_cols = len(rules.n_levels)
         current = Current.new(entries)
-        allowed_numbers = np.empty((1, n_cols), bool)
-        numbers = current.batch(allowed_numbers)
-        thresholds: BestThresholds | RandomThresholds
-        if rules.random_cuts:
-            thresholds = RandomThresholds.new(linker, entries, current, numbers)
+        numbers = current.batch(current.columns).among(rules.n_levels == 0)
+        thresholds: BestThresholds | PlainThresholds
+        if rules.random_cuts or not entries.codes.stride:
+            thresholds = PlainThresholds.new(
+                linker, entries, current, numbers, rules.random_cuts, largest_node
+            )
         else:
             thresholds = BestThresholds.new(
                 linker, entries, current, numbers, pool, largest_node, max_gathered
@@ -129,10 +133,10 @@ class Steps(NamedTuple):
             objective=entries.compiled_objective,
             current=current,
             statistics=np.empty(1, STATISTICS),
-            values=np.empty(entries.objective.n_terms),
+            values=np.empty(entries.objective.n_outputs * entries.objective.n_terms),
             summariser=Summariser.new(linker, entries, current),
-            priorities=np.empty(n_cols, np.uint64),
-            allowed_numbers=allowed_numbers[0],
+            drawer=Drawer.new(n_cols),
+            numeric_columns=numbers.columns[0],
             histograms=Histograms.new(linker, entries, rules, current, pool),
             thresholds=thresholds,
             subsets=subsets,
@@ -156,34 +160,75 @@ def _is_accepted(root: Root, node: Node, score: int) -> bool:
 
 
 @inline
+def _list_numeric(n_levels: Int64s, columns: Int64s, numeric_columns: Int64s) -> None:
+    count = 0
+    for column in columns:  # Always copied, but kept only if it is no category.
+        numeric_columns[unsigned(count)] = column
+        count += n_levels[unsigned(column)] == 0
+    end_list(numeric_columns, count)
+
+
+@inline
 def _search(steps: Steps, rules: GrowthRules, layout: Layout) -> None:
     """Find the current node's candidate. If its columns offer none, draw as many again."""
     current = steps.current
     node = current.nodes[0]
-    allowed = current.allowed[0]
+    columns = current.columns[0]
     cut = current.cuts[0]
-    n_cols = len(allowed)
-    n_drawn = rules.max_columns
-    if n_drawn < n_cols:
-        first_draw(node.path, n_drawn, allowed)
+    n_drawn = 0
     while True:
+        if rules.max_columns < len(columns):
+            draw_columns(steps.drawer, node.path, rules.max_columns, n_drawn, columns)
+            _list_numeric(rules.n_levels, up_to_padding(columns), steps.numeric_columns)
         clear_cut(cut)
-        provide_histogram(steps.histograms, node, allowed)
-        has_numbers = False
-        for column in range(n_cols):
-            is_allowed_number = allowed[column] & (rules.n_levels[column] == 0)
-            steps.allowed_numbers[column] = is_allowed_number
-            has_numbers |= is_allowed_number
-        if has_numbers:
+        provide_histogram(steps.histograms, node)
+        if steps.numeric_columns[0] != NO_COLUMN:
             search_thresholds(steps.thresholds, node, cut)
-        search_subsets(steps.subsets, layout, node, current.totals[0], allowed, cut)
-        if cut.score != NO_CUT or n_drawn >= n_cols:
+        search_subsets(steps.subsets, layout, node, current.totals[0], up_to_padding(columns), cut)
+        n_drawn = max(2 * n_drawn, rules.max_columns)
+        if cut.score != NO_CUT or n_drawn >= len(columns):
             return
-        if n_drawn == rules.max_columns:
-            set_priorities(node.path, allowed, steps.priorities)
-        n_more = min(n_drawn, n_cols - n_drawn)
-        further_draw(steps.priorities, n_more, allowed)
-        n_drawn += n_more
+
+
+@inline
+def _move_to(current: Current, node: Node) -> None:
+    current.nodes[0] = node
+    current.pieces[0].start = node.start
+    current.pieces[0].size = node.size
+
+
+@inline
+def _middle_value(steps: Steps, siblings: Records) -> float:
+    """Return the value midway between two FRAMEs' nodes. They become the current one in turn."""
+    objective = steps.objective
+    node = steps.current.nodes[0]
+    lowest_and_highest = steps.summariser.target_range
+    middle = 0.0
+    for frame in siblings:
+        _move_to(steps.current, frame.node)
+        run(steps.summariser.summarise)
+        whole = left_at(objective.layout, steps.current.totals[0], 0)
+        criterion.leaf_values(
+            objective, node, whole, lowest_and_highest[0], lowest_and_highest[1], steps.values
+        )
+        middle += within_range(node, steps.values[len(steps.values) - 1]) / 2
+    return middle
+
+
+@inline
+def _own_outputs(layout: Layout, frame: Record, room: Records) -> None:
+    """Copy the OUTPUT records that a frame's node points to into its own `room`."""
+    for index in range(len(room)):
+        room[index] = output_of(layout, frame.node, index)
+    frame.node.outputs_address = room.ctypes.data
+
+
+@inline
+def _no_outputs(layout: Layout, frame: Record, room: Records) -> None:
+    return
+
+
+_take_outputs = by_outputs(_no_outputs, _own_outputs)
 
 
 @inline
@@ -254,10 +299,14 @@ def walk(
     tasks: Tasks,
     states: Records,
     stack: Records,
+    stack_outputs: Records,
     output: Output,
     budget: int,
 ) -> int:
-    """Go on from `states[0]`, until nodes with about `budget` entries in all have been visited."""
+    """Go on from `states[0]`, until nodes with about `budget` entries in all have been visited.
+
+    With several outputs, `stack_outputs` [n_frames, n_outputs] has room for each frame's.
+    """
     layout = steps.objective.layout
     state = states[0]
     counts = state.counts
@@ -275,16 +324,17 @@ def walk(
         if budget <= 0:
             return PAUSED
         frame = stack[state.n_frames - 1]
-        current.nodes[0] = frame.node
-        current.pieces[0].start = node.start
-        current.pieces[0].size = node.size
+        _take_outputs(layout, frame, stack_outputs[state.n_frames - 1])
+        _move_to(current, frame.node)
         budget -= node.size + _NODE_COST
 
         root = rules.roots[node.tree]
         if summarise_node(layout, steps.summariser, node, totals):
             release_slot(slots, node)  # Its sums have the old quantisation.
-        describe_node(steps.objective, root, node, totals, target_range, statistics, steps.values)
-        is_split = _may_split(rules, node) and not is_pure(layout, node, totals, target_range)
+        is_pure = describe_node(
+            steps.objective, root, node, totals, target_range, statistics, steps.values
+        )
+        is_split = _may_split(rules, node) and not is_pure
         if is_split:
             _search(steps, rules, layout)
             is_split = _is_accepted(root, node, cut.score)
@@ -309,11 +359,16 @@ def walk(
             _push_child(right, node, 1, node.start + n_left, node.size - n_left)
             if node.depth + 1 < rules.max_depth:
                 subtract_histograms(steps.histograms, node, left.node, right.node)
+            release_slot(slots, node)
+            direction = direction_of(steps.objective, cut.column)
+            if direction:
+                middle = _middle_value(steps, stack[state.n_frames - 2 : state.n_frames])
+                part_range(left.node, right.node, direction, middle)
         else:
             output.leaf_statistics[counts.n_leaves] = statistics
             _copy_values(steps.values, output.leaf_values[counts.n_leaves])
             counts.n_leaves += 1
             state.n_entries_done += node.size
             _pop_finished(tasks, state, stack, output)
-        release_slot(slots, node)
+            release_slot(slots, node)
     return FINISHED

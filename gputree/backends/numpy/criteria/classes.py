@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gputree.backends.criterion import Addend, Criterion, Impurity, Objective
+from gputree.backends.criterion import Addend, Criterion, Impurity, NodeFields, Objective
 from gputree.backends.records import NodeSums
 
 #: One class's part of a cut's gain. It takes the class's weight on the left and in the node, and
@@ -23,14 +23,16 @@ class ClassCriterion(Criterion):
     def loss(self, objective: Objective, sums: np.ndarray) -> np.ndarray:
         """Return impurity times weight, in `loss_unit`, of `sums` [n_stats, n]; 0 if empty."""
 
-    def addends(self, targets: np.ndarray, weights: np.ndarray | int) -> list[Addend]:
+    def addends(
+        self, node: NodeFields, targets: np.ndarray, weights: np.ndarray | int
+    ) -> list[Addend]:
         return [(targets, weights)]
 
     def leaf_values(self, objective: Objective, nodes: np.ndarray, sums: NodeSums) -> np.ndarray:
         weight = objective.weight(sums.totals.T).astype(np.float64)
         return sums.totals[:, : objective.n_classes] / weight[:, None]
 
-    def impurity(self, objective: Objective, sums: NodeSums) -> Impurity:
+    def impurity(self, objective: Objective, nodes: np.ndarray, sums: NodeSums) -> Impurity:
         loss = self.loss(objective, sums.totals.T)
         weight = objective.weight(sums.totals.T) * self.loss_unit(objective)
         return Impurity(np.maximum(loss / weight, 0.0), loss)

@@ -22,7 +22,7 @@ class Gini(ClassCriterion):
         products = classes * (weight - classes).astype(np.float64)
         return sum_in_order(products) / np.maximum(weight, 1)
 
-    def impurity(self, objective: Objective, sums: NodeSums) -> Impurity:
+    def impurity(self, objective: Objective, nodes: np.ndarray, sums: NodeSums) -> Impurity:
         """Work from the shares, which rounds differently from `loss` and is what trees record."""
         classes = sums.totals.T[: objective.n_classes]
         weight = objective.weight(sums.totals.T)

@@ -20,7 +20,9 @@ class SquaredError(Criterion):
 
     name = "squared_error"
 
-    def addends(self, targets: np.ndarray, weights: np.ndarray | int) -> list[Addend]:
+    def addends(
+        self, node: NodeFields, targets: np.ndarray, weights: np.ndarray | int
+    ) -> list[Addend]:
         weighted = weights * targets
         return [
             (_SUM, np.rint(weighted).astype(np.int64)),
@@ -34,7 +36,7 @@ class SquaredError(Criterion):
         lowest, highest = sums.target_range.T + 0.0  # Adding 0.0 turns -0.0 into 0.0.
         return np.clip(mean, lowest, highest)[:, None]
 
-    def impurity(self, objective: Objective, sums: NodeSums) -> Impurity:
+    def impurity(self, objective: Objective, nodes: np.ndarray, sums: NodeSums) -> Impurity:
         weight = objective.weight(sums.totals.T).astype(np.float64)
         mean = sums.totals[:, _SUM] / weight
         variance = np.maximum(sums.totals[:, _SUM_OF_SQUARES] / weight - mean * mean, 0.0)
@@ -51,7 +53,7 @@ class SquaredError(Criterion):
     ) -> np.ndarray:
         return deviation_gain(node.weight, left_weight, terms)
 
-    def gain_scale(self, node_weight: np.ndarray) -> np.ndarray:
+    def gain_scale(self, node_weight: np.ndarray) -> np.ndarray | float:
         return node_weight
 
     def ceiling(
