@@ -203,7 +203,8 @@ extern "C" __global__ void __launch_bounds__(128, 1) describe_nodes(
     return false;
   };
 
-  if (MONOTONIC && pairs[2 * pair + 1].size > 0) {  // They are new, with their parent's quantisation.
+  // Two siblings are new, and still have their parent's quantisation.
+  if (MONOTONIC && pairs[2 * pair + 1].size > 0) {
     const int direction = direction_of(directions, grown[pairs[2 * pair].parent].column);
     const Summary left(summaries, 2 * pair, n_classes);
     const Summary right(summaries, 2 * pair + 1, n_classes);

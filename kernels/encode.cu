@@ -37,8 +37,8 @@ __device__ inline int bisect(const i64* heap, i64 key) {
   return edges_below + 1;
 }
 
-// A block takes `block_rows` rows and CODES_PER_LOAD columns, whose edges it holds in shared memory.
-// A thread takes one row at a time, bisects for its values, and stores their codes at once.
+// A block takes `block_rows` rows and CODES_PER_LOAD columns, whose edges it holds in shared
+// memory. A thread takes one row at a time, bisects for its values, and stores their codes at once.
 extern "C" __global__ void __launch_bounds__(256, 2) encode(
     TABLE_PARAMETERS,
     const i64* __restrict__ edges,  // [n_cols, n_codes]

@@ -47,8 +47,8 @@ __device__ inline u32 code_at(const uint4& loaded, int position) {
 // A block takes one piece of a node and `group_size` neighbouring columns. A thread takes one entry
 // at a time, and loads its codes for those columns at once: `group_size` divides CODES_PER_LOAD.
 //
-// With `use_shared` the block sums in shared memory, and adds to the pool once at the end. Where one
-// column's classes do not fit there, it adds to the pool directly: so many sums see little
+// With `use_shared` the block sums in shared memory, and adds to the pool once at the end. Where
+// one column's classes do not fit there, it adds to the pool directly: so many sums see little
 // contention.
 extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
     const u8* __restrict__ codes,      // [n_rows, code_stride]

@@ -30,8 +30,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) list_targets(
   }
 }
 
-// A block takes one piece of a node's sorted list, and a thread one entry at a time. An entry's rank
-// is the number of its node's that have a lower target.
+// A block takes one piece of a node's sorted list, and a thread one entry at a time. An entry's
+// rank is the number of its node's that have a lower target.
 extern "C" __global__ void __launch_bounds__(256, 1) rank_targets(
     const Target* __restrict__ targets,
     const double* __restrict__ weights,

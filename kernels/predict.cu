@@ -4,8 +4,8 @@
 
 // A thread takes one row. Blocks only share out the threads.
 //
-// With `has_starts`, thread `i` takes the row `start_rows[i]` from the node `nodes[i]`. Otherwise it
-// takes row `i` from the root.
+// With `has_starts`, thread `i` takes the row `start_rows[i]` from the node `nodes[i]`. Otherwise
+// it takes row `i` from the root.
 extern "C" __global__ void __launch_bounds__(256) predict(
     TABLE_PARAMETERS,
     const Route* __restrict__ routes,    // This and the next two are `Routes`.

@@ -152,8 +152,8 @@ __device__ inline Division block_divide(const i64* keys, i64 size, i64 low, i64 
 }
 
 // A block takes one candidate bin at a time, and applies bound and refine to it again and again: it
-// sums the bin's entries by sub-bin, scores the sub-bins' edges, and goes on into each sub-bin whose
-// ceiling reaches the floor, the deepest first. A thread scores and bounds one sub-bin.
+// sums the bin's entries by sub-bin, scores the sub-bins' edges, and goes on into each sub-bin
+// whose ceiling reaches the floor, the deepest first. A thread scores and bounds one sub-bin.
 //
 // The block's histogram is in shared memory, or if `scratch` is needed, in its own part of that.
 // Blocks raise `floors` as they go. That only saves work: no cut at the floor is ever ruled out.

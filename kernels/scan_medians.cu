@@ -8,8 +8,8 @@
 //   `pick_median_cuts`.
 //
 // The loop over the bits is a wavelet matrix. The items are stably regrouped into those whose rank
-// has a 0 there and those with a 1. Each side of each cut follows the group that has its median, and
-// so learns one bit of the median's rank.
+// has a 0 there and those with a 1. Each side of each cut follows the group that has its median,
+// and so learns one bit of the median's rank.
 //
 // Unless it says otherwise, a thread takes one item. The kernels share these parameters:
 //
@@ -176,7 +176,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) add_gains(
   const double right_loss = median_loss(right.weight, right.amount, right_median);
 
   const int direction = direction_of(directions, scan.column);
-  const bool is_allowed = direction == 0 || keeps_direction(node, direction, left_median, right_median);
+  const bool is_allowed =
+      direction == 0 || keeps_direction(node, direction, left_median, right_median);
   const double gain = is_allowed ? own.loss - (left_loss + right_loss) : FORBIDDEN;
   gains[item] = with_output(gains[item], node, output, gain);
 }

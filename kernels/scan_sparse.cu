@@ -1,5 +1,5 @@
-// Each node's best cut in a sparse table. The kernels run in this order: `list_stored`, once to count
-// and once to list, a sort, `list_addends`, a running sum, and `score_stored`.
+// Each node's best cut in a sparse table. The kernels run in this order: `list_stored`, once to
+// count and once to list, a sort, `list_addends`, a running sum, and `score_stored`.
 //
 // An *item* is a value that one of a node's rows stores in one of its columns, unless it counts as
 // zero. A *pair* is one column of one node, and has the number `node * n_table_cols + column`. The
@@ -33,12 +33,13 @@ extern "C" __global__ void __launch_bounds__(256, 1) list_stored(
     i64* __restrict__ item_places) {
   const Table table = TABLE_FROM_PARAMETERS;
   const Piece piece = pieces[blockIdx.x];
-  // As unsigned numbers, the padding comes after all columns.
-  const u64* drawn = reinterpret_cast<const u64*>(columns) + min(piece.node, n_lists - 1) * n_listed;
+  const i64* list = columns + min(piece.node, n_lists - 1) * n_listed;
+  const u64* drawn = reinterpret_cast<const u64*>(list);  // So the padding comes after all columns.
   const i64 stop = piece.start + piece.size;
   for (i64 entry = piece.start + warp_in_block(); entry < stop; entry += blockDim.x / WARP_SIZE) {
     const i64 row = rows[entry];
-    for (i64 stored = row_starts[row] + lane_id(); stored < row_starts[row + 1]; stored += WARP_SIZE) {
+    const i64 row_stop = row_starts[row + 1];
+    for (i64 stored = row_starts[row] + lane_id(); stored < row_stop; stored += WARP_SIZE) {
       const i64 column = stored_columns[stored];
       const i64 place = count_below(drawn, n_listed, u64(column));
       if (place == n_listed || drawn[place] != u64(column)) continue;
@@ -83,7 +84,8 @@ struct PairItems {
 // The score of the cut at `key`.
 __device__ inline i64 score_key(
     const Node& node, const i64* totals, const RunningSums& running, const i64* item_keys,
-    const PairItems& items, i64 key, bool missing_left, int n_classes, i64 min_rows, int direction) {
+    const PairItems& items, i64 key, bool missing_left, int n_classes, i64 min_rows,
+    int direction) {
   const i64 n_known = items.first_missing - items.start;
   const i64 first_right = items.start + count_up_to(item_keys + items.start, n_known, key);
   const i64 stop_right = missing_left ? items.first_missing : items.stop;
@@ -126,7 +128,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) score_stored(
   const i64 n_own = count_below(item_pairs, n_items, (blockIdx.x + 1) * n_table_cols) - node_start;
 
   BestCut best = no_cut();
-  for (i64 own = blockIdx.y * blockDim.x + threadIdx.x; own < n_own; own += gridDim.y * blockDim.x) {
+  const i64 n_threads = gridDim.y * blockDim.x;
+  for (i64 own = blockIdx.y * blockDim.x + threadIdx.x; own < n_own; own += n_threads) {
     const i64 item = node_start + own;
     const i64 pair = item_pairs[item];
     const bool is_first = own == 0 || item_pairs[item - 1] != pair;
@@ -140,7 +143,8 @@ extern "C" __global__ void __launch_bounds__(256, 1) score_stored(
     items.stop = node_start + count_up_to(item_pairs + node_start, n_own, pair);
     const i64 size = items.stop - items.start;
     const bool has_missing = table.is_missing(item_keys[items.stop - 1], column);
-    const i64 n_known = has_missing ? count_below(item_keys + items.start, size, MISSING_KEY) : size;
+    const i64* keys = item_keys + items.start;
+    const i64 n_known = has_missing ? count_below(keys, size, MISSING_KEY) : size;
     items.first_missing = items.start + n_known;
     items.zero_key = binned_key(edges, n_edges, column, table.zero_key(column));
     const bool has_zeros = size < node.size;

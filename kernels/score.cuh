@@ -8,7 +8,8 @@
 //   struct Gain
 //       The gain of one cut. It gets `add_term(left_sum, total, sides)` for each term in order, but
 //       perhaps not for a class that the node lacks, and then `value(node, sides)`. With an empty
-//       side that is not used. This decides the tree, so its float64 operations must be NumPy's, in the
+//       side that is not used. This decides the tree, so its float64 operations must be NumPy's, in
+// the
 //       same order. Compiling with --fmad=false keeps them apart.
 //   double ceiling(const OutputNode& node, const i64* totals, const Bin& bin)
 //       At least the gain of every cut inside the bin.
@@ -70,7 +71,8 @@ __device__ inline bool keeps_direction(
          direction * left <= direction * right;
 }
 
-__device__ inline bool is_admissible(const Node& node, i64 left_rows, i64 left_weight, i64 min_rows) {
+__device__ inline bool is_admissible(
+    const Node& node, i64 left_rows, i64 left_weight, i64 min_rows) {
   return min(left_rows, node.size - left_rows) >= min_rows &&
          min(left_weight, node.weight - left_weight) >= node.min_weight;
 }

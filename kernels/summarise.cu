@@ -10,8 +10,8 @@ constexpr int SHARED_CLASSES = 1024;
 // time. Classes are summed in shared memory where they fit, and what every entry adds to is summed
 // in registers. Both go to the node's summary once, at the end.
 //
-// A summary has the statistics, zeroed, and then the keys of each output's least and greatest target,
-// set to MAX_KEY and MIN_KEY.
+// A summary has the statistics, zeroed, and then the keys of each output's least and greatest
+// target, set to MAX_KEY and MIN_KEY.
 extern "C" __global__ void __launch_bounds__(256) summarise(
     const Target* __restrict__ targets,  // [capacity]
     const double* __restrict__ weights,  // [capacity]

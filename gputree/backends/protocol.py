@@ -2,9 +2,9 @@
 
     Backend --encode--> EncodedTable --load--> Stages
 
-The grower calls `Stages`, and for a table without codes `SortingStages`. A table in shards implements
-the first, by running a back end's `ShardStages` on each shard and scoring the summed results with
-`HostStages`.
+The grower calls `Stages`, and for a table without codes `SortingStages`. A table in shards
+implements the first, by running a back end's `ShardStages` on each shard and scoring the summed
+results with `HostStages`.
 
 Node tables are host arrays. Entries and histograms belong to the back end, and stay on its device.
 """

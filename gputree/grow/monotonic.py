@@ -1,8 +1,8 @@
 """`monotonic_cst`: the range within which each node's value must stay.
 
 A cut of a monotonic column is admissible if its sides' values are in order, and within their node's
-range. The split then parts that range midway between them. Of two classes, the value is the second's
-share.
+range. The split then parts that range midway between them. Of two classes, the value is the
+second's share.
 """
 
 import numpy as np

@@ -2,8 +2,8 @@
 
 For regression and two classes, some prefix of the levels in the order of their mean target is the
 best of all subsets. With more classes, every subset is tried where levels are few, and otherwise
-the prefixes in the order of each of the heaviest classes' shares. With several outputs, the prefixes
-in each one's orders are tried.
+the prefixes in the order of each of the heaviest classes' shares. With several outputs, the
+prefixes in each one's orders are tried.
 """
 
 import numpy as np

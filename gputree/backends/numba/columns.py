@@ -6,25 +6,26 @@ from gputree.backends.records import NO_COLUMN, NodeBatch
 
 
 @inline
-def up_to_padding(columns: Int64s) -> Int64s:
-    """Return a list without its padding. One that has any is read only up to the first."""
+def count_listed(columns: Int64s) -> int:
+    """Return a list's length without its padding. If it ends in any, the first is looked for."""
     if not len(columns) or columns[unsigned(len(columns) - 1)] != NO_COLUMN:
-        return columns
+        return len(columns)
     count = 0
     while columns[unsigned(count)] != NO_COLUMN:
         count += 1
-    return columns[:count]
+    return count
 
 
 @inline
-def columns_of(batch: NodeBatch, index: int) -> Int64s:
-    """Return the columns that a node of the batch may be cut by."""
-    return up_to_padding(batch.columns[unsigned(min(index, len(batch.columns) - 1))])
+def own_columns(batch: NodeBatch, index: int) -> tuple[int, slice]:
+    """Return where `batch.columns` lists a node's. Kernels cannot return views."""
+    row = min(index, len(batch.columns) - 1)
+    return row, slice(0, count_listed(batch.columns[row]))
 
 
 @inline
 def end_list(columns: Int64s, count: int) -> None:
-    """Make `up_to_padding` stop after `count` columns, without padding all the rest."""
+    """Make `count_listed` stop after `count` columns, without padding all the rest."""
     if count < len(columns):
         columns[unsigned(count)] = NO_COLUMN
         columns[unsigned(len(columns) - 1)] = NO_COLUMN

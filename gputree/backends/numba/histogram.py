@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numba.annotations import Int64s, Node, Piece, Records, Sums
-from gputree.backends.numba.columns import up_to_padding
+from gputree.backends.numba.columns import count_listed
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.entries import (
     PIECE_SIZE,
@@ -155,7 +155,7 @@ def _histogram_listed(source: _Input, pool: Sums, nodes: Records, listed: Int64s
     for index in range(len(nodes)):
         node = nodes[index]
         sums = pool[node.slot]
-        columns = up_to_padding(listed[index])
+        columns = listed[index][: count_listed(listed[index])]
 
         for column in columns:
             sums[column * width : (column + 1) * width].fill(0)

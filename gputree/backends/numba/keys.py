@@ -162,7 +162,7 @@ def prefetch_rows(raw: RawTable, rows: Int32s | Int64s) -> None:
 
 @inline
 def binned_key(edges: Int64s, column: int, key: int) -> int:
-    """As `binned_keys`, of a key that is not missing. `edges` are empty unless they are to count."""
+    """As `binned_keys`, of a key that is not missing. Empty `edges` stand for exact bins."""
     if not len(edges):
         return key
     column_edges = edges[unsigned(column)]

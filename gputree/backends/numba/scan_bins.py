@@ -18,7 +18,7 @@ from gputree.backends.numba.annotations import (
     Sums,
     Uint8s,
 )
-from gputree.backends.numba.columns import columns_of
+from gputree.backends.numba.columns import own_columns
 from gputree.backends.numba.compiler import inline, kernel
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries
@@ -183,7 +183,13 @@ def _scan_bins(
         histograms = pool[node.slot]
         cut = cuts[index]
         n_groups, floor = _list_groups(
-            objective, node, totals, columns_of(batch, index), histograms, n_codes, groups
+            objective,
+            node,
+            totals,
+            batch.columns[own_columns(batch, index)],
+            histograms,
+            n_codes,
+            groups,
         )
 
         for group in groups[:n_groups]:

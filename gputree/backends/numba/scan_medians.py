@@ -171,7 +171,7 @@ def _add_gains(
 def _random_cut(
     node: Node, scan: Record, kind: int, keys: Int64s, known: range
 ) -> tuple[range, int]:
-    """Return the range of the one cut that is drawn, unless it is for the other side, and its key."""
+    """Return the range of the drawn cut, which is empty for the other side, and its key."""
     lowest = keys[unsigned(known.start)]
     highest = keys[unsigned(known.stop - 1)]
     has_missing = known.stop - known.start < node.size

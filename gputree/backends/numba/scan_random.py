@@ -18,7 +18,7 @@ from gputree.backends.numba.code_vectors import (
     max_codes,
     min_known_codes,
 )
-from gputree.backends.numba.columns import columns_of
+from gputree.backends.numba.columns import own_columns
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import TILE_SIZE, Codes, Entries, EntryTargets, addend_of
@@ -380,7 +380,7 @@ def _scan_random(
 
         node = batch.nodes[index]
         totals = batch.totals[index]
-        columns = columns_of(batch, index)
+        columns = batch.columns[own_columns(batch, index)]
         cut = cuts[index]
         lanes = 0
         for place in range(len(columns)):

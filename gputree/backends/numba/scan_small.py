@@ -14,7 +14,7 @@ from numba import types
 
 from gputree.backends.criterion import Objective
 from gputree.backends.numba.annotations import Cut, Int32s, Int64s, Node, Records, Uint8s
-from gputree.backends.numba.columns import columns_of
+from gputree.backends.numba.columns import own_columns
 from gputree.backends.numba.compiler import function_by_type, inline, kernel, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Codes, Entries, EntryTargets, addend_of, code_of
@@ -363,7 +363,7 @@ def _scan_small(
         n_terms = _load_addends(objective.layout, targets, node, totals, scratch)
         screen = screen_of(objective, node, totals)
         unbeatable = _unbeatable_score(objective.layout, node)
-        for column in columns_of(batch, index):
+        for column in batch.columns[own_columns(batch, index)]:
             if cut.score >= unbeatable:
                 break
             if bins.exact and not holds_ranks(ranked, node, column):

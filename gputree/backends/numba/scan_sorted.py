@@ -11,7 +11,7 @@ import numpy as np
 
 from gputree.backends.numba.annotations import Bools, Cut, Int32s, Int64s, Node, Records, Uint32s
 from gputree.backends.numba.bucket_sort import SortScratch, sort
-from gputree.backends.numba.columns import columns_of
+from gputree.backends.numba.columns import own_columns
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries, EntryTargets, addend_of
@@ -295,7 +295,7 @@ def _scan_sorted(
         totals = batch.totals[index]
         cut = cuts[index]
         screen = screen_of(search.objective, node, totals)
-        columns = columns_of(batch, index)
+        columns = batch.columns[own_columns(batch, index)]
         if is_sparse(raw):
             columns = found.columns[: _find_hits(raw, rows, node, columns, found)]
 

@@ -1,4 +1,4 @@
-"""Finds the medians of whole nodes, and of any ranges of their entries. See `records/medians.py`."""
+"""Finds the medians of nodes, and of ranges of their entries. See `records/medians.py`."""
 
 from typing import NamedTuple
 

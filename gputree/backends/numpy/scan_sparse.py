@@ -1,7 +1,7 @@
 """Finds each node's best cut in a sparse table, by sorting only the values that are stored.
 
-An *item* is one stored value in one column of a node. All that node's zeros there are one more item,
-whose sums are whatever the others leave of the node's.
+An *item* is one stored value in one column of a node. All that node's zeros there are one more
+item, whose sums are whatever the others leave of the node's.
 """
 
 from typing import NamedTuple

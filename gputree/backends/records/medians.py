@@ -1,12 +1,14 @@
 """Absolute error, which is measured from medians and so cannot be scored from sums.
 
-The *loss* of some entries is the weighted sum of their quantised targets' distances from the median.
-That is the sum of the targets in the upper half of their weight, less that in the lower half. With
-`weight` and `sum` over all of them, and `low_weight` and `low_sum` over those below the median:
+The *loss* of some entries is the weighted sum of their quantised targets' distances from the
+median. That is the sum of the targets in the upper half of their weight, less that in the lower
+half. With `weight` and `sum` over all of them, and `low_weight` and `low_sum` over those below the
+median:
 
     max((sum - 2 * low_sum) - (weight - 2 * low_weight) * median, 0)
 
-Here the median is the lowest target up to which they have half of their weight. All else is integers.
+Here the median is the lowest target up to which they have half of their weight. All else is
+integers.
 """
 
 from typing import NamedTuple

@@ -51,8 +51,9 @@ NODE = np.dtype(
     ]
 )
 
-#: One of a node's several outputs. Its first three fields stand in for the NODE's when the criterion
-#: measures that output. The NODE's own say in what unit the outputs' impurities are averaged.
+#: One of a node's several outputs. Its first three fields stand in for the NODE's when the
+#: criterion measures that output. The NODE's own say in what unit the outputs' impurities are
+#: averaged.
 OUTPUT = np.dtype(
     [
         ("target_centre", "f8"),

@@ -12,8 +12,8 @@ from gputree.pruning.method import Method
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """An extremely randomised tree for classes, as a member for ensembles such as bagging.
 
-    Each node draws some columns and one cut in each, and takes the best of those. The parameters and
-    attributes are those of `DecisionTreeClassifier`, with the defaults `splitter="random"` and
+    Each node draws some columns and one cut in each, and takes the best of those. The parameters
+    and attributes are those of `DecisionTreeClassifier`, with the defaults `splitter="random"` and
     `max_features="sqrt"`.
 
     Examples

@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.constants import DRAW_STEP, MAX_ORDERED_COLUMNS
 from gputree.backends.numba.annotations import Int64s, Uint64s
 from gputree.backends.numba.arithmetic import mix
-from gputree.backends.numba.columns import end_list, up_to_padding
+from gputree.backends.numba.columns import count_listed, end_list
 from gputree.backends.numba.compiler import inline, signed, unsigned
 from gputree.backends.numba.intrinsics import lowest_bit
 
@@ -91,11 +91,11 @@ def _draw_in_order(priorities: Uint64s, count: int, columns: Int64s) -> None:
 def draw_columns(
     drawer: Drawer, path: np.uint64, max_columns: int, n_drawn: int, columns: Int64s
 ) -> None:
-    """Replace `columns` [n_cols] by the next of a node that has drawn `n_drawn` in vain, or none."""
+    """Replace `columns` [n_cols] by the next draw of a node that has drawn `n_drawn` so far."""
     n_cols = len(columns)
     if n_drawn and len(drawer.priorities):
         if n_drawn == max_columns:
-            _set_priorities(path, up_to_padding(columns), drawer.priorities)
+            _set_priorities(path, columns[: count_listed(columns)], drawer.priorities)
         _draw_in_order(drawer.priorities, min(n_drawn, n_cols - n_drawn), columns)
         return
     count = max_columns

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records, Uint8s
-from gputree.backends.numba.columns import up_to_padding
+from gputree.backends.numba.columns import count_listed
 from gputree.backends.numba.compiler import function_by_type, inline, unsigned
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.gather import Gathered, Wanted, gather_call
@@ -146,8 +146,8 @@ class BestThresholds(NamedTuple):
 
 
 @inline
-def _want_columns(refinement: _Refinement, columns: Int64s, sizes: Int64s, marks: Uint8s) -> Int64s:
-    """Make pairs of as many columns with candidates as there is room for. Return the others."""
+def _want_columns(refinement: _Refinement, columns: Int64s, sizes: Int64s, marks: Uint8s) -> int:
+    """Make pairs of the columns with candidates while there is room. Return how many are done."""
     wanted = refinement.wanted
     n_pairs = 0
     n_gathered = 0
@@ -168,7 +168,7 @@ def _want_columns(refinement: _Refinement, columns: Int64s, sizes: Int64s, marks
             n_pairs += 1
         n_seen += 1
     wanted.pair_bounds[1] = n_pairs
-    return columns[n_seen:]
+    return n_seen
 
 
 @inline
@@ -177,9 +177,10 @@ def _refine(search: BestThresholds, cut: Cut) -> None:
     refinement = search.refinement
     wanted = refinement.wanted
     refinement.floors[0] = 0
-    columns = up_to_padding(search.columns)
+    columns = search.columns[: count_listed(search.columns)]
     while len(columns):
-        columns = _want_columns(refinement, columns, search.candidate_sizes, search.candidate_marks)
+        n_seen = _want_columns(refinement, columns, search.candidate_sizes, search.candidate_marks)
+        columns = columns[n_seen:]
         n_pairs = wanted.pair_bounds[1]
         if n_pairs:
             run(refinement.gather)

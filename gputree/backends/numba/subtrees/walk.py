@@ -14,7 +14,7 @@ from gputree.backends.numba.annotations import (
     Root,
 )
 from gputree.backends.numba.arithmetic import mix
-from gputree.backends.numba.columns import end_list, up_to_padding
+from gputree.backends.numba.columns import count_listed, end_list
 from gputree.backends.numba.compiler import inline, kernel, unsigned
 from gputree.backends.numba.criterion import CompiledObjective
 from gputree.backends.numba.entries import Entries
@@ -179,12 +179,14 @@ def _search(steps: Steps, rules: GrowthRules, layout: Layout) -> None:
     while True:
         if rules.max_columns < len(columns):
             draw_columns(steps.drawer, node.path, rules.max_columns, n_drawn, columns)
-            _list_numeric(rules.n_levels, up_to_padding(columns), steps.numeric_columns)
+            _list_numeric(rules.n_levels, columns[: count_listed(columns)], steps.numeric_columns)
         clear_cut(cut)
         provide_histogram(steps.histograms, node)
         if steps.numeric_columns[0] != NO_COLUMN:
             search_thresholds(steps.thresholds, node, cut)
-        search_subsets(steps.subsets, layout, node, current.totals[0], up_to_padding(columns), cut)
+        search_subsets(
+            steps.subsets, layout, node, current.totals[0], columns[: count_listed(columns)], cut
+        )
         n_drawn = max(2 * n_drawn, rules.max_columns)
         if cut.score != NO_CUT or n_drawn >= len(columns):
             return

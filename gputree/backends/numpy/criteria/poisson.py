@@ -1,8 +1,8 @@
 """Half the Poisson deviance: the mean of `y log(y / m) - y + m`, where `m` is the mean of `y`.
 
-That term is `(y - m)² / m` times a *curvature*, which depends only on `y / m`, and is 1/2 where that
-is 1. So everything here is squared error's, times a curvature, and is as precise for targets far
-from zero. A node's *centre* is its `target_centre` times its `target_scale`: a target of 0 is
+That term is `(y - m)² / m` times a *curvature*, which depends only on `y / m`, and is 1/2 where
+that is 1. So everything here is squared error's, times a curvature, and is as precise for targets
+far from zero. A node's *centre* is its `target_centre` times its `target_scale`: a target of 0 is
 quantised to minus that.
 """
 
