@@ -7,6 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from gputree.backends.ranges import slices
+
+#: So many values of a dense table stay in the cache while they are converted.
+_CONVERTED_AT_ONCE = 1 << 18
+
 
 class SparseArrays(NamedTuple):
     """The stored values, row after row."""
@@ -28,6 +33,23 @@ class SparseRows:
         self.shape = matrix.shape
         self.dtype = matrix.dtype
         self.size = self.shape[0] * self.shape[1]
+
+    @classmethod
+    def of_dense(cls, values: np.ndarray) -> "SparseRows":
+        """Store what is not zero. SciPy's own conversion takes several times as long."""
+        n_rows, n_cols = values.shape
+        row_sizes = []
+        columns = []
+        stored = []
+        for rows in slices(n_rows, _CONVERTED_AT_ONCE // n_cols):
+            part = values[rows]
+            part_rows, part_columns = np.divmod(np.flatnonzero(part != 0), n_cols)
+            row_sizes.append(np.bincount(part_rows, minlength=len(part)))
+            columns.append(part_columns.astype(np.int32))
+            stored.append(part[part_rows, part_columns])
+        row_starts = np.append(0, np.cumsum(np.concatenate(row_sizes)))
+        arrays = np.concatenate(stored), np.concatenate(columns), row_starts
+        return cls(csr_array(arrays, values.shape))
 
     def __len__(self) -> int:
         return self.shape[0]

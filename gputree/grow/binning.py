@@ -75,11 +75,33 @@ def choose_bins(
             coarse[span] = landmarks.are_quantiles
     inner_edges[n_levels > 0] = np.arange(n_edges)
 
+    if exact:
+        edges = _without_empty_bins(edges, n_levels)
     divisible = np.zeros(edges.shape, bool)
     if exact:
         divisible[:, 1] = True
         divisible[:, 2:] = np.diff(edges[:, 1:]).view(np.uint64) > 1
     return Bins(edges, divisible, coarse, exact)
+
+
+def _without_empty_bins(edges: np.ndarray, n_levels: np.ndarray) -> np.ndarray:
+    """Keep only as many bins as any column needs, so that few values make short histograms."""
+    inner_edges = edges[:, 1:-1]
+    n_edges = inner_edges.shape[1]
+    is_repeated = np.zeros(inner_edges.shape, bool)
+    is_repeated[:, 1:] = inner_edges[:, 1:] == inner_edges[:, :-1]
+    n_needed = np.where(n_levels > 0, n_levels - 1, n_edges - is_repeated.sum(axis=1)).max()
+    if 2 * n_needed > n_edges:
+        return edges
+    distinct_first = np.argsort(is_repeated, axis=1, kind="stable")[:, :n_needed]
+    kept = np.sort(np.take_along_axis(inner_edges, distinct_first, axis=1), axis=1)
+    return np.column_stack([edges[:, 0], kept, edges[:, -1]])
+
+
+def one_bin_each(n_cols: int) -> Bins:
+    """Return exact bins whose codes only tell missing values from the others."""
+    edges = np.tile([MIN_KEY, MAX_KEY], (n_cols, 1))
+    return Bins(edges, np.tile([False, True], (n_cols, 1)), np.zeros(n_cols, bool), exact=True)
 
 
 def _sample_rows(rows: Array, size: int) -> Array:

@@ -43,7 +43,9 @@ class ColumnGains(NamedTuple):
     split_info: np.ndarray  #: the entropy of the branches' weights, missing values being one more
     #: The branches' mean impurity. NaN for a numeric column whose best cut was searched for.
     branch_impurity: np.ndarray
-    # Of such a column:
+    #: The further copies that it takes to send entries with missing values down every branch.
+    n_copies: np.ndarray
+    # Of a numeric column whose best cut was searched for:
     n_cuts: np.ndarray  #: its admissible cuts
     highest_left: np.ndarray  #: the keys on either side of the best of them
     lowest_right: np.ndarray
@@ -56,6 +58,7 @@ class ColumnGains(NamedTuple):
             gain=np.zeros(shape),
             split_info=np.zeros(shape),
             branch_impurity=np.full(shape, np.nan),
+            n_copies=np.zeros(shape, np.int64),
             n_cuts=np.zeros(shape, np.int64),
             highest_left=np.zeros(shape, np.int64),
             lowest_right=np.zeros(shape, np.int64),
@@ -86,9 +89,11 @@ def measure_columns(
     for tallied, tally in tally_in_rounds(workspace, batch.nodes, requests.compress(~needs_cut)):
         known = _known_parts(workspace, batch, tallied, tally)
         _measure_branches(workspace, batch, tally, known, every_branch_large, gains)
+        gains.n_copies[known.nodes, known.columns] = known.n_missing * (known.n_lines - 1)
     for tallied, tally in tally_in_rounds(workspace, batch.nodes, requests.compress(needs_cut)):
         known = _known_parts(workspace, batch, tallied, tally)
         _measure_cuts(workspace, batch, tally, known, one_row_weight, gains)
+        gains.n_copies[known.nodes, known.columns] = known.n_missing
     return gains
 
 
@@ -99,6 +104,7 @@ class _KnownParts(NamedTuple):
     columns: np.ndarray
     first_line: np.ndarray
     n_lines: np.ndarray
+    n_missing: np.ndarray  #: the node's other entries
     totals: np.ndarray  #: [n_requests, n_stats]
     weight: np.ndarray  #: quantised
     loss: np.ndarray
@@ -135,6 +141,7 @@ def _known_parts(
         columns=requests["column"],
         first_line=tally.starts,
         n_lines=np.where(has_missing, tally.sizes - 1, tally.sizes),
+        n_missing=batch.nodes["size"][requests["node"]] - objective.rows(totals.T),
         totals=totals,
         weight=known_weight,
         loss=criterion.loss(objective, totals.T),

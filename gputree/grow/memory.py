@@ -20,6 +20,13 @@ _SCANNED_CODE_BYTES = 8
 _LINE_STAT_BYTES = 16
 #: Besides its codes, an entry of a group of trees stands for this much of the working memory.
 _GROUP_ENTRY_BYTES = 64
+#: A copy of an entry stands for this much: it has 16 bytes, several depths have copies at once,
+#: and the buffer grows by doubling.
+_COPY_BYTES = 384
+#: The same for subtree raising, which counts all depths, but whose trials make more copies.
+_KEPT_BYTES = 160
+#: Each subtree takes many small steps, so without a limit subtree raising keeps this many entries.
+_DEFAULT_KEPT = 1 << 23
 
 #: Less than this leaves stages no room for their temporary arrays.
 _LEAST_MEMORY = 64 << 10
@@ -53,6 +60,9 @@ class MemoryPlan:
     batch_nodes: int  #: nodes searched at once
     max_gathered: int  #: entries sorted at once, unless one column of one node has more
     max_lines: int  #: lines tallied at once, with the same exception
+    #: Further copies that C4.5's splits make of entries at once, unless one split makes more.
+    max_copies: int
+    max_kept: int  #: entries that subtree raising keeps for a subtree that it judges in one go
     group_entries: int  #: of a forest's trees that grow together, unless one has more
     scratch: int  #: bytes for a stage's temporary arrays
     sampled_bytes: int  #: of a value that is sampled to choose bins
@@ -190,6 +200,8 @@ class MemoryCosts(NamedTuple):
             batch_nodes=node_memory // self._node_bytes,
             max_gathered=max_gathered,
             max_lines=line_memory // line_bytes,
+            max_copies=memory // _COPY_BYTES,
+            max_kept=memory // _KEPT_BYTES if limit else max(_DEFAULT_KEPT, memory // _KEPT_BYTES),
             group_entries=min(tuning.group_entries, memory // group_entry_bytes),
             scratch=share,
             sampled_bytes=tuning.sampled_bytes,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.ranges import positions, range_numbers
+from gputree.backends.ranges import positions, range_numbers, spans
 from gputree.backends.records import FULL_SCORE, NO_CHILD, NO_CUT, NodeBatch
 from gputree.grow.column_gains import ColumnGains, measure_columns
 from gputree.grow.column_sampling import search_sampled_columns
@@ -28,6 +28,7 @@ CHOSEN_COLUMN = np.dtype(
     [
         ("score", "i8"),
         ("column", "i8"),
+        ("n_copies", "i8"),  # As in `ColumnGains`.
         # Of a numeric column: the keys on either side of its cut.
         ("highest_left", "i8"),
         ("lowest_right", "i8"),
@@ -70,6 +71,8 @@ class MultiwaySplitter:
         self._algorithm = settings.algorithm
         self._one_row_weight = one_row_weight
         self._open = NodeStack()
+        #: Nodes that wait for room for their copies, with their candidates in place of totals.
+        self._searched = NodeStack()
 
         #: [n_cols] bool: the columns whose gains make the average.
         self._in_average = np.ones(len(workspace.n_levels), bool)
@@ -87,16 +90,27 @@ class MultiwaySplitter:
         self._open.push(nodes, totals)
 
     def has_open_nodes(self) -> bool:
-        return bool(self._open)
+        return bool(self._open or self._searched)
 
     def search(self, is_wanted: NodeFilter | None) -> tuple[np.ndarray, np.ndarray]:
-        """Every node is wanted: `max_leaves` is applied to a multiway tree once it is grown."""
-        nodes, totals = self._open.pop(self._workspace.plan.batch_nodes)
-        n_cols = len(self._workspace.n_levels)
-        candidates = search_sampled_columns(
-            self._choose_columns, nodes, totals, n_cols, self._settings.max_columns
-        )
-        return nodes, candidates
+        """Every node is wanted: `max_leaves` is applied to a multiway tree once it is grown.
+
+        Copies multiply with each depth. So a batch makes only as many as the plan allows, and the
+        other nodes wait until its subtrees are done.
+        """
+        plan = self._workspace.plan
+        if self._open:
+            nodes, totals = self._open.pop(plan.batch_nodes)
+            n_cols = len(self._workspace.n_levels)
+            candidates = search_sampled_columns(
+                self._choose_columns, nodes, totals, n_cols, self._settings.max_columns
+            )
+        else:
+            nodes, candidates = self._searched.pop_group()
+        fitting = next(spans(candidates["n_copies"][::-1], plan.max_copies))
+        n_waiting = len(nodes) - fitting.stop
+        self._searched.push(nodes[:n_waiting], candidates[:n_waiting])
+        return nodes[n_waiting:], candidates[n_waiting:]
 
     def discard(self, nodes: np.ndarray) -> None:
         """Nothing is held for a node but its entries, whose range is free once it is not open."""
@@ -151,6 +165,7 @@ class MultiwaySplitter:
         candidates = np.empty(len(nodes), CHOSEN_COLUMN)
         candidates["score"] = np.where(eligible[best], self._scores(nodes, net_gain[best]), NO_CUT)
         candidates["column"] = best_columns
+        candidates["n_copies"] = np.where(eligible[best], gains.n_copies[best], 0)
         candidates["highest_left"] = gains.highest_left[best]
         candidates["lowest_right"] = gains.lowest_right[best]
         return candidates
@@ -188,7 +203,8 @@ class MultiwaySplitter:
 
     def _first_gap(self, nodes: np.ndarray, size: int) -> int:
         """Return the start of the first `size` entries that no node is using, these included."""
-        in_use = [*self._open.extents(), *self._workspace.pinned, extent(nodes)]
+        waiting = [*self._open.extents(), *self._searched.extents()]
+        in_use = [*waiting, *self._workspace.pinned, extent(nodes)]
         gap_start = 0
         for start, stop in sorted(in_use):
             if start - gap_start >= size:

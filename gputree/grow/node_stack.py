@@ -38,6 +38,10 @@ class NodeStack:
             count -= len(nodes)
         return join_records(node_parts[::-1]), join_records(total_parts[::-1])
 
+    def pop_group(self) -> tuple[np.ndarray, np.ndarray]:
+        """Remove and return what was pushed last."""
+        return self._groups.pop()
+
     def extents(self) -> list[tuple[int, int]]:
         """Return ranges of the buffer that cover the entries of all waiting nodes."""
         return [extent(nodes) for nodes, _ in self._groups]

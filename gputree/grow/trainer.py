@@ -12,7 +12,7 @@ from gputree.backends.protocol import Backend, EncodedTable
 from gputree.backends.ranges import offsets
 from gputree.backends.records import Array, Bins, Table, Targets
 from gputree.backends.records.table import MIN_KEY
-from gputree.grow.binning import choose_bins
+from gputree.grow.binning import choose_bins, one_bin_each
 from gputree.grow.dataset import Dataset, TreeSample, join_targets, with_weights
 from gputree.grow.grower import Grower
 from gputree.grow.growth_state import GrownSubtrees, GrowthState, SubtreeScheduler
@@ -170,6 +170,8 @@ class Trainer:
             return Bins.none()
         kinds = self.dataset.table.kinds
         rows = self.dataset.targets.rows
+        if exact and len(rows) <= self.plan.small_node and not self.settings.random_cuts:
+            return one_bin_each(len(kinds))  # No node will have a histogram.
         return choose_bins(self.sample_keys, kinds, rows, self.n_levels, self.plan, exact)
 
     def encode(self, binned: bool = True) -> EncodedTable:

@@ -1,7 +1,8 @@
 """Error-based pruning with subtree raising, for all nodes at once whose children are settled.
 
-Every split keeps its entries in the buffer. To try a branch in its parent's place, the parent's
-entries are sent down it, a depth at a time, through the stages that grew the tree.
+A split keeps its entries in the buffer until it is judged. To try a branch in its parent's place,
+the parent's entries are sent down it, a depth at a time, through the stages that grew the tree. A
+subtree whose splits have too many entries between them is judged a few branches at a time.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 
 from gputree.backends.keys import find
 from gputree.backends.numpy.criteria.classes import ClassCriterion
-from gputree.backends.ranges import offsets, ranges
+from gputree.backends.ranges import offsets, ranges, spans
 from gputree.backends.records import NO_CHILD
 from gputree.grow.fan_out import LineRouting, child_sums, copy_to_children
 from gputree.grow.tallies import TallyLines, read_lines, split_requests
@@ -23,6 +24,10 @@ from gputree.tree.tree import Missing, Tree
 ALLOWANCE = 0.1
 #: Branches whose weights differ by less than this share are equally heavy.
 _NOISE = 1e-10
+#: Estimated errors are summed as integers, in which all cases together have this many bits.
+_ERROR_BITS = 60
+#: A trial's steps are so short that this many make as many copies as a subtree may keep.
+_TRIAL_DEPTHS = 4
 
 #: From leaves' weights and training errors, in cases, to their estimated errors.
 ErrorEstimate = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -36,6 +41,9 @@ class _Arrivals(NamedTuple):
     starts: np.ndarray  #: of their entries in the buffer; only splits have theirs copied
     sizes: np.ndarray
     class_weights: np.ndarray  #: [n, n_classes], with the root's quantisation
+
+    def part(self, index: slice | np.ndarray) -> "_Arrivals":
+        return _Arrivals._make(field[index] for field in self)
 
 
 class SubtreeRaising:
@@ -60,6 +68,10 @@ class SubtreeRaising:
         self.child_positions = np.argsort(tree.parent[1:], kind="stable") + 1
         self.n_children = np.bincount(tree.parent[1:], minlength=n_nodes)
         self.first_child = offsets(self.n_children)
+        # For each entry of a node, what its children and all splits of its subtree had in training.
+        n_entries = np.maximum(tree.n_node_samples, 1).astype(np.float64)
+        self.child_entries = tree.over_children(n_entries) / n_entries
+        self.subtree_entries = tree.over_subtrees(n_entries * tree.is_split) / n_entries
         self.node_at = np.arange(n_nodes)
         self.position_of = np.arange(n_nodes)
 
@@ -78,13 +90,41 @@ class SubtreeRaising:
         root_totals = self.workspace.stages.summarise(self.root).totals
         self.sizes[0] = self.buffer_end
         self.class_weights[0] = root_totals[0, : self.n_classes]
-        self._fill_subtrees(np.flatnonzero(self.is_split[:1]), has_new_rows=False)
-        while self.pending.any():
+        under_way = [self._settle(np.flatnonzero(self.is_split[:1]))]
+        while under_way:  # A stack of its own, since trees can be too deep for recursion.
+            splits = next(under_way[-1], None)
+            if splits is None:
+                under_way.pop()
+            else:
+                under_way.append(self._settle(splits))
+        return self._pruned_tree()
+
+    def _settle(self, splits: np.ndarray) -> Iterator[np.ndarray]:
+        """Judge whole subtrees. Yield any other splits that must be settled before it goes on."""
+        max_kept = self.workspace.plan.max_kept
+        n_kept = self.sizes[splits] * self.subtree_entries[splits]
+        buffer_end = self.buffer_end
+        for span in spans(n_kept, max_kept):
+            group = splits[span]
+            if n_kept[span].sum() <= max_kept:
+                self._settle_in_one_go(group)
+            else:
+                arrivals = self._step(self._first_arrivals(group, group))
+                self._record(arrivals, self.has_new_rows[group])
+                yield arrivals.nodes[self.is_split[arrivals.nodes]]
+                self.buffer_end = buffer_end
+                yield self._judge(group)
+            self.buffer_end = buffer_end
+
+    def _settle_in_one_go(self, splits: np.ndarray) -> None:
+        while True:
+            self._fill_subtrees(splits)
             pending = np.flatnonzero(self.pending)
+            if not len(pending):
+                return
             positions = self.position_of[pending]
             with_pending_child = self.tree.parent[positions[positions > 0]]
-            self._judge(np.setdiff1d(pending, with_pending_child))
-        return self._pruned_tree()
+            splits = self._judge(np.setdiff1d(pending, with_pending_child))
 
     def _cases(self, quantised_weight: np.ndarray) -> np.ndarray:
         return quantised_weight / self.root["weight_scale"][0] * self.weight_unit
@@ -112,69 +152,81 @@ class SubtreeRaising:
         )
         return np.where(positions == parents, NO_CHILD, self.node_at[positions])
 
-    def _descend(
-        self, splits: np.ndarray, starts: np.ndarray, sizes: np.ndarray
-    ) -> Iterator[_Arrivals]:
-        """Send a range of entries down from each of `splits`, and yield each depth's arrivals."""
-        workspace = self.workspace
-        shares_missing = self.tree.missing == Missing.SHARED
+    def _first_arrivals(self, splits: np.ndarray, owners: np.ndarray) -> _Arrivals:
+        """Return the start of a descent, in which each of `splits` has the entries of its owner."""
         origins = np.arange(len(splits))
-        while len(splits):
-            records = self.root.repeat(len(splits))
-            records["start"] = starts
-            records["size"] = sizes
-            route = self.routes.nodes.take(splits)
-            requests = split_requests(workspace, records, route["column"], route["key"])
-            lines = read_lines(workspace, records, requests)
+        weights = self.class_weights[owners]
+        return _Arrivals(splits, origins, self.starts[owners], self.sizes[owners], weights)
 
-            child_of_line = self._children_of_lines(splits, lines)
-            routed = np.flatnonzero(child_of_line != NO_CHILD)
-            if not len(routed):
-                return
-            children, first_lines, child_numbers = np.unique(
-                child_of_line[routed], return_index=True, return_inverse=True
-            )
-            child_of_line[routed] = child_numbers
-            origins = origins[lines.nodes[routed[first_lines]]]
+    def _step(self, splits: _Arrivals) -> _Arrivals:
+        """Send entries down from the splits at which they have arrived."""
+        workspace = self.workspace
+        records = self.root.repeat(len(splits.nodes))
+        records["start"] = splits.starts
+        records["size"] = splits.sizes
+        route = self.routes.nodes.take(splits.nodes)
+        requests = split_requests(workspace, records, route["column"], route["key"])
+        lines = read_lines(workspace, records, requests)
 
-            routing = LineRouting(lines, child_of_line, shares_missing)
-            shares, sizes, sums = child_sums(workspace.objective, routing, len(children))
-            is_split = self.is_split[children]
-            copied_sizes = np.where(is_split, sizes, 0)
-            starts = copy_to_children(
-                workspace, records, requests, routing, shares, copied_sizes, self.buffer_end
-            )
-            self.buffer_end += int(copied_sizes.sum())
-            yield _Arrivals(children, origins, starts, sizes, sums[:, : self.n_classes])
+        child_of_line = self._children_of_lines(splits.nodes, lines)
+        routed = np.flatnonzero(child_of_line != NO_CHILD)
+        if not len(routed):
+            return splits.part(slice(0))
+        children, first_lines, child_numbers = np.unique(
+            child_of_line[routed], return_index=True, return_inverse=True
+        )
+        child_of_line[routed] = child_numbers
+        origins = splits.origins[lines.nodes[routed[first_lines]]]
 
-            splits = children[is_split]
-            origins = origins[is_split]
-            starts = starts[is_split]
-            sizes = sizes[is_split]
+        routing = LineRouting(lines, child_of_line, self.tree.missing == Missing.SHARED)
+        shares, sizes, sums = child_sums(workspace.objective, routing, len(children))
+        copied_sizes = np.where(self.is_split[children], sizes, 0)
+        starts = copy_to_children(
+            workspace, records, requests, routing, shares, copied_sizes, self.buffer_end
+        )
+        self.buffer_end += int(copied_sizes.sum())
+        return _Arrivals(children, origins, starts, sizes, sums[:, : self.n_classes])
 
-    def _fill_subtrees(self, splits: np.ndarray, has_new_rows: bool) -> None:
+    def _record(self, arrivals: _Arrivals, origin_has_new_rows: np.ndarray) -> None:
+        nodes = arrivals.nodes
+        self.starts[nodes] = arrivals.starts
+        self.sizes[nodes] = arrivals.sizes
+        self.class_weights[nodes] = arrivals.class_weights
+        self.estimated_errors[nodes] = self._leaf_errors(arrivals.class_weights)
+        self.has_new_rows[nodes] = origin_has_new_rows[arrivals.origins]
+
+    def _fill_subtrees(self, splits: np.ndarray) -> None:
         """Send the splits' entries down for good, and leave all splits below them to be judged."""
-        self.pending[splits] = True
-        self.has_new_rows[splits] = has_new_rows
-        for arrivals in self._descend(splits, self.starts[splits], self.sizes[splits]):
-            nodes = arrivals.nodes
-            self.starts[nodes] = arrivals.starts
-            self.sizes[nodes] = arrivals.sizes
-            self.class_weights[nodes] = arrivals.class_weights
-            self.estimated_errors[nodes] = self._leaf_errors(arrivals.class_weights)
-            self.pending[nodes] = self.is_split[nodes]
-            self.has_new_rows[nodes] = has_new_rows
+        arrivals = self._first_arrivals(splits, splits)
+        while len(arrivals.nodes):
+            self.pending[arrivals.nodes] = True
+            arrivals = self._step(arrivals)
+            self._record(arrivals, self.has_new_rows[splits])
+            arrivals = arrivals.part(self.is_split[arrivals.nodes])
 
     def _errors_if_raised(self, parents: np.ndarray, branches: np.ndarray) -> np.ndarray:
         """Return the estimated errors of the splits `branches`, given all entries of `parents`."""
+        _, case_bits = np.frexp(self._cases(self.class_weights[0].sum()))
+        errors = np.zeros(len(parents), np.int64)
         buffer_end = self.buffer_end
-        errors = np.zeros(len(parents))
-        for arrivals in self._descend(branches, self.starts[parents], self.sizes[parents]):
-            is_leaf = ~self.is_split[arrivals.nodes]
-            leaf_errors = self._leaf_errors(arrivals.class_weights[is_leaf])
-            errors += np.bincount(arrivals.origins[is_leaf], leaf_errors, len(parents))
+        # Each comes with the end of the entries that it and those below it on the stack need.
+        waiting = [(self._first_arrivals(branches, parents), buffer_end)] if len(parents) else []
+        while waiting:
+            splits, self.buffer_end = waiting.pop()
+            n_copied = splits.sizes * self.child_entries[splits.nodes]
+            span = next(spans(n_copied, self.workspace.plan.max_kept // _TRIAL_DEPTHS))
+            if span.stop < len(n_copied):
+                waiting.append((splits.part(slice(span.stop, None)), self.buffer_end))
+            arrivals = self._step(splits.part(span))
+
+            is_split = self.is_split[arrivals.nodes]
+            leaf_errors = self._leaf_errors(arrivals.class_weights[~is_split])
+            quantised = np.rint(np.ldexp(leaf_errors, _ERROR_BITS - case_bits)).astype(np.int64)
+            np.add.at(errors, arrivals.origins[~is_split], quantised)
+            if is_split.any():
+                waiting.append((arrivals.part(is_split), self.buffer_end))
         self.buffer_end = buffer_end  # The trial's copies are not needed again.
-        return errors
+        return np.ldexp(errors, case_bits - _ERROR_BITS)
 
     def _heaviest(self, children: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Return the heaviest of each parent's `counts` children; of equals, the last."""
@@ -184,8 +236,11 @@ class SubtreeRaising:
         heavy_places = np.where(weights >= top_weights * (1 - _NOISE), np.arange(len(children)), 0)
         return children[np.maximum.reduceat(heavy_places, firsts)]
 
-    def _judge(self, splits: np.ndarray) -> None:
-        """Keep each split, make it a leaf, or raise its heaviest branch into its position."""
+    def _judge(self, splits: np.ndarray) -> np.ndarray:
+        """Keep each split, make it a leaf, or raise its heaviest branch into its position.
+
+        Returns the raised branches, which have new entries and must be settled again.
+        """
         counts = self.n_children[splits]
         children = self.node_at[self.child_positions[ranges(self.first_child[splits], counts)]]
         heaviest = self._heaviest(children, counts)
@@ -206,6 +261,7 @@ class SubtreeRaising:
         self.removed[dropped] = True
         self.is_split[dropped] = False
         self._raise(splits[raises], heaviest[raises])
+        return heaviest[raises]
 
     def _raise(self, parents: np.ndarray, branches: np.ndarray) -> None:
         """Give each branch its parent's position and entries."""
@@ -213,7 +269,7 @@ class SubtreeRaising:
         self.node_at[self.position_of[parents]] = branches
         for array in (self.position_of, self.starts, self.sizes, self.class_weights):
             array[branches] = array[parents]
-        self._fill_subtrees(branches, has_new_rows=True)
+        self.has_new_rows[branches] = True
 
     def _impurities(self, weight: np.ndarray) -> np.ndarray:
         objective = self.workspace.objective

@@ -114,6 +114,9 @@ def _range_tables(bins: Bins, kinds: np.ndarray) -> _RangeTables:
 
 
 def _prefix_tables(bins: Bins, kinds: np.ndarray, worthwhile: bool) -> _PrefixTables:
+    if not worthwhile:
+        no_tables = np.empty((0, _N_PREFIXES), np.uint8)
+        return _PrefixTables(np.full(len(kinds), _NO_TABLE), np.zeros(len(kinds), bool), no_tables)
     edges = bins.edges[:, 1:-1]
     clipped = edges.clip(-INFINITY_32 - 1, INFINITY_32)
     # How many prefixes, from the lowest value up, start at or below each edge.
@@ -124,7 +127,7 @@ def _prefix_tables(bins: Bins, kinds: np.ndarray, worthwhile: bool) -> _PrefixTa
     in_one_prefix = n_started[:, step:] == n_started[:, :-step]
     are_apart = clipped[:, step:] > clipped[:, :-step] + 1
     is_crowded = (in_one_prefix & are_apart).any(axis=1)
-    has_table = (kinds == F32) & ~is_crowded & worthwhile
+    has_table = (kinds == F32) & ~is_crowded
 
     lowest_codes = np.empty((np.count_nonzero(has_table), _N_PREFIXES), np.uint8)
     for table, started in zip(lowest_codes, n_started[has_table], strict=True):

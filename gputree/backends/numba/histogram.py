@@ -3,14 +3,16 @@
 One column's histogram is [n_codes * n_stats] sums, and that length is its `width`.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
 from gputree.backends.numba.annotations import Int64s, Node, Piece, Records, Sums
 from gputree.backends.numba.columns import count_listed
-from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
+from gputree.backends.numba.compiler import function_by_type, inline, kernel, signed, unsigned
 from gputree.backends.numba.entries import (
     PIECE_SIZE,
     TILE_SIZE,
@@ -23,11 +25,17 @@ from gputree.backends.numba.entries import (
 )
 from gputree.backends.numba.intrinsics import atomic_add, load
 from gputree.backends.numba.layouts import (
+    Addend,
     Layout,
+    NumericSums,
+    OutputAddends,
+    OutputSums,
     add_entry,
     count_stats,
     has_four_stats,
     has_two_stats,
+    is_numeric,
+    layout_in,
 )
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import NO_SLOT
@@ -50,6 +58,8 @@ class _Input(NamedTuple):
     codes: Codes
     targets: EntryTargets
     n_codes: int
+    #: [TILE_SIZE * n_stats]: what a tile's entries add, if their targets are numbers.
+    tile: Int64s
 
 
 def new_pool(entries: Entries, n_slots: int) -> np.ndarray:
@@ -61,9 +71,46 @@ def new_pool(entries: Entries, n_slots: int) -> np.ndarray:
 
 
 @inline
+def _quantise_tile(source: _Input, node: Node, start: int, stop: int) -> None:
+    """Numbers take long to quantise, so that is done once for all of a tile's passes."""
+    layout = source.layout
+    n_stats = count_stats(layout)
+    source.tile[: (stop - start) * n_stats].fill(0)
+    for entry in range(start, stop):
+        addend = addend_of(layout, source.targets, node, entry)
+        add_entry(layout, source.tile, (entry - start) * n_stats, addend)
+
+
+@inline
+def _of_classes(source: _Input, node: Node, start: int, entry: int) -> Addend:
+    return addend_of(source.layout, source.targets, node, entry)
+
+
+@inline
+def _of_number(source: _Input, node: Node, start: int, entry: int) -> Addend:
+    first = (entry - start) * count_stats(source.layout)
+    tile = source.tile
+    return Addend(0, tile[unsigned(first)], tile[unsigned(first + 1)], tile[unsigned(first + 2)])
+
+
+@inline
+def _of_numbers(source: _Input, node: Node, start: int, entry: int) -> OutputAddends:
+    n_stats = count_stats(source.layout)
+    words = source.tile[unsigned((entry - start) * n_stats) :]
+    return OutputAddends(words, words[unsigned(n_stats - 2)])
+
+
+@function_by_type
+def _addend_in_tile(source: types.NamedTuple) -> Callable[..., Any]:
+    """`(source, node, start, entry)`, of the tile that begins at `start`."""
+    of_layout: dict[type, Callable[..., Any]] = {NumericSums: _of_number, OutputSums: _of_numbers}
+    return of_layout.get(layout_in(source), _of_classes)
+
+
+@inline
 def _count(source: _Input, node: Node, piece: Piece, first_column: int, sums: Sums) -> None:
     """Set `sums` to the piece's plain histograms of as many columns as fit, from `first_column`."""
-    layout, codes, targets, n_codes = source
+    layout, codes, _, n_codes, _ = source
     n_stats = count_stats(layout)
     width = n_codes * n_stats
     n_cols = len(sums) // width
@@ -72,16 +119,18 @@ def _count(source: _Input, node: Node, piece: Piece, first_column: int, sums: Su
     sums.fill(0)
     for start in range(piece.start, piece.start + piece.size, TILE_SIZE):
         stop = min(start + TILE_SIZE, piece.start + piece.size)
+        if is_numeric(layout):
+            _quantise_tile(source, node, start, stop)
         for column in range(0, n_in_passes, _COLUMNS_PER_PASS):
             for entry in range(start, stop):
-                addend = addend_of(layout, targets, node, entry)
+                addend = _addend_in_tile(source, node, start, entry)
                 packed = signed(load(codes_address + entry * codes.stride + column, np.uint32))
                 for byte in range(_COLUMNS_PER_PASS):
                     code = (packed >> 8 * byte) & 0xFF
                     add_entry(layout, sums, (column + byte) * width + code * n_stats, addend)
         for column in range(n_in_passes, n_cols):
             for entry in range(start, stop):
-                addend = addend_of(layout, targets, node, entry)
+                addend = _addend_in_tile(source, node, start, entry)
                 code = code_of(codes, entry, first_column + column)
                 add_entry(layout, sums, column * width + code * n_stats, addend)
 
@@ -149,7 +198,7 @@ def _histogram(
 @kernel
 def _histogram_listed(source: _Input, pool: Sums, nodes: Records, listed: Int64s) -> None:
     """Count each node's `listed` columns, in one pass. `pool` is [n_slots, n_cols * width]."""
-    layout, codes, targets, n_codes = source
+    layout, codes, targets, n_codes, _ = source
     n_stats = count_stats(layout)
     width = n_codes * n_stats
     for index in range(len(nodes)):
@@ -181,9 +230,10 @@ def _columns_per_group(entries: Entries, pool: np.ndarray) -> int:
 
 def _flat_input(entries: Entries, pool: np.ndarray) -> tuple[_Input, np.ndarray]:
     n_slots, n_cols, width = pool.shape
-    source = _Input(
-        entries.layout, entries.codes, entries.targets.for_thread(), entries.bins.edges.shape[1]
-    )
+    objective = entries.objective
+    tile = np.empty(0 if objective.n_classes else TILE_SIZE * objective.n_stats, np.int64)
+    n_codes = entries.bins.edges.shape[1]
+    source = _Input(entries.layout, entries.codes, entries.targets.for_thread(), n_codes, tile)
     return source, pool.reshape(n_slots, n_cols * width)
 
 

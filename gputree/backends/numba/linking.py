@@ -52,7 +52,10 @@ class Linker:
             code_address = _code_address(call.func, argument_types) if is_needed else 0
             _RESOLVED[key] = (_tag_of(argument_types), code_address)
         tag, code_address = _RESOLVED[key]
-        words = np.array([code_address, *_to_words(call.args)], np.int64)
+        listed = [code_address]
+        if is_needed:
+            _append_words(call.args, listed)
+        words = np.array(listed, np.int64)
         self._kept += [call, words]
         return LinkedCall(words.ctypes.data, tag)
 
@@ -78,23 +81,21 @@ def _tag_of(argument_types: tuple[types.Type, ...]) -> Tag:
     return tag_for(argument_types, f"arguments_{digest.hexdigest()[:16]}")
 
 
-def _to_words(value: Any) -> Iterator[int]:
-    """Yield the words of an array, an integer, a flag, or a tuple of such."""
-    if isinstance(value, np.ndarray):
-        yield value.ctypes.data
-        yield from value.shape
-        yield from value.strides
-    elif isinstance(value, tuple):
-        for field in value:
-            yield from _to_words(field)
-    else:
-        yield value
+def _append_words(values: tuple[Any, ...], words: list[int]) -> None:
+    """Append the words of arrays, integers, flags, and tuples of such."""
+    for value in values:
+        if isinstance(value, np.ndarray):
+            words += (value.ctypes.data, *value.shape, *value.strides)
+        elif isinstance(value, tuple):
+            _append_words(value, words)
+        else:
+            words.append(value)
 
 
 def _from_words(
     context: BaseContext, builder: ir.IRBuilder, value_type: types.Type, words: Iterator[ir.Value]
 ) -> ir.Value:
-    """Write the instructions that undo `_to_words`."""
+    """Write the instructions that undo `_append_words`."""
     if isinstance(value_type, types.Array):
         array = context.make_array(value_type)(context, builder)
         context.populate_array(

@@ -44,7 +44,7 @@ from gputree.backends.numba.layouts import (
 from gputree.backends.numba.left_sums import left_at
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.random_cuts import can_cut, draw_cut
-from gputree.backends.numba.score import score_threshold
+from gputree.backends.numba.score import score_threshold, unbeatable_score
 from gputree.backends.records import MISSING_CODE, NO_CUT, NodeBatch, new_cuts
 from gputree.backends.records.table import MAX_KEY, MIN_KEY
 
@@ -71,6 +71,7 @@ class _Scratch(NamedTuple):
     #: [TILE_SIZE]: an entry's place in its tile, shifted above the mask of the lanes to be read.
     to_read: Int64s
     tiny_keys: Int64s  #: [_TINY_NODE]: one column of a tiny node
+    tiny_sums: Int64s  #: [_TINY_NODE, n_stats]: with several outputs, what each of its entries adds
     lowest: Int64s  #: [N_LANES]: the node's lowest known key
     highest: Int64s  #: [N_LANES]
     cut_keys: Int64s  #: [N_LANES]
@@ -84,6 +85,7 @@ class _Scratch(NamedTuple):
             goes_left=np.empty(TILE_SIZE, np.int32),
             to_read=np.empty(TILE_SIZE, np.int64),
             tiny_keys=np.empty(_TINY_NODE, np.int64),
+            tiny_sums=np.empty((_TINY_NODE, n_stats), np.int64),
             lowest=np.empty(N_LANES, np.int64),
             highest=np.empty(N_LANES, np.int64),
             cut_keys=np.empty(N_LANES, np.int64),
@@ -197,6 +199,14 @@ def _try_cut(
 
 
 @inline
+def _quantise_tiny(layout: Layout, targets: EntryTargets, node: Node, entry_sums: Int64s) -> None:
+    for index in range(node.size):
+        entry_sums[index].fill(0)
+        addend = addend_of(layout, targets, node, node.start + index)
+        add_entry(layout, entry_sums[index], 0, addend)
+
+
+@inline
 def _scan_tiny(
     objective: CompiledObjective,
     values: _Values,
@@ -228,7 +238,13 @@ def _scan_tiny(
         goes_left[index] = (keys[index] <= cut_key) | (missing_left & (keys[index] > highest))
     sums = scratch.left[0]
     sums.fill(0)
-    _add_left(objective.layout, targets, node, node.start, goes_left, 1, scratch.left)
+    if has_outputs(objective.layout):
+        for index in range(len(keys)):
+            mask = -signed(goes_left[index])
+            for stat in range(len(sums)):
+                sums[stat] += scratch.tiny_sums[index, stat] & mask
+    else:
+        _add_left(objective.layout, targets, node, node.start, goes_left, 1, scratch.left)
     _try_cut(objective, node, totals, sums, column, cut_key, missing_left, cut)
 
 
@@ -382,10 +398,16 @@ def _scan_random(
         totals = batch.totals[index]
         columns = batch.columns[own_columns(batch, index)]
         cut = cuts[index]
+        unbeatable = unbeatable_score(objective.layout, node)
+        is_tiny = node.size <= _TINY_NODE
+        if is_tiny and has_outputs(objective.layout):
+            _quantise_tiny(objective.layout, targets, node, scratch.tiny_sums)
         lanes = 0
         for place in range(len(columns)):
             column = columns[place]
-            if node.size <= _TINY_NODE and not has_outputs(objective.layout):
+            if cut.score >= unbeatable:
+                break
+            if is_tiny:
                 _scan_tiny(objective, values, targets, node, totals, column, scratch, cut)
                 continue
             first_column = column - column % N_LANES

@@ -37,10 +37,9 @@ from gputree.backends.numba.layouts import (
 from gputree.backends.numba.left_sums import LeftSums
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.ranks import RankScratch, holds_ranks, rank_column
-from gputree.backends.numba.score import score_cut, score_threshold
+from gputree.backends.numba.score import score_cut, score_threshold, unbeatable_score
 from gputree.backends.numba.screen import Screen, cut_may_reach, screen_of
 from gputree.backends.records import (
-    FULL_SCORE,
     MAX_BINS,
     MISSING_CODE,
     NO_CUT,
@@ -313,16 +312,6 @@ def _scan_column(objective: types.NamedTuple) -> Callable[..., None]:
 
 
 @inline
-def _unbeatable_score(layout: Layout, node: Node) -> float:
-    """Return a score after which no later column can win."""
-    if node.size == 2:  # All cuts are the same.
-        return 0.0
-    if counts_only(layout):  # Both sides are pure. With weights, rounding could give more.
-        return FULL_SCORE
-    return np.inf
-
-
-@inline
 def _complete_cut(
     raw: RawTable, bins: Bins, codes: Codes, rows: Int32s, node: Node, cut: Cut
 ) -> None:
@@ -362,7 +351,7 @@ def _scan_small(
         cut = cuts[index]
         n_terms = _load_addends(objective.layout, targets, node, totals, scratch)
         screen = screen_of(objective, node, totals)
-        unbeatable = _unbeatable_score(objective.layout, node)
+        unbeatable = unbeatable_score(objective.layout, node)
         for column in batch.columns[own_columns(batch, index)]:
             if cut.score >= unbeatable:
                 break

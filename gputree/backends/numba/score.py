@@ -2,15 +2,19 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gputree.backends.criterion import FORBIDDEN
 from gputree.backends.numba import criterion
 from gputree.backends.numba.annotations import Cut, Int64s, Node, Record
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.criterion import Ceiling, CompiledObjective
 from gputree.backends.numba.layouts import (
+    Layout,
     block_size,
     by_outputs,
     count_terms,
+    counts_only,
     has_one_term,
     has_two_classes,
 )
@@ -180,6 +184,16 @@ def score_ceiling(
         return rough_score
     gain = _ceiling(objective, node, totals, before, after)
     return gain * node.score_factor + node.slack
+
+
+@inline
+def unbeatable_score(layout: Layout, node: Node) -> float:
+    """Return a score after which no later column can win."""
+    if node.size == 2:  # All cuts are the same.
+        return 0.0
+    if counts_only(layout):  # Both sides are pure. With weights, rounding could give more.
+        return FULL_SCORE
+    return np.inf
 
 
 @inline

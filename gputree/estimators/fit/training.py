@@ -14,6 +14,7 @@ from gputree.estimators.fit.targets import TargetSchema, WeightedTargets, learn_
 from gputree.grow.dataset import Dataset
 from gputree.grow.forest import count_workers
 from gputree.grow.problem import Problem
+from gputree.grow.storage import best_stored
 from gputree.grow.trainer import Trainer
 from gputree.shards.streaming import trainer_for
 from gputree.table.schema import Schema
@@ -108,11 +109,13 @@ def make_trainer(
     n_rows = len(dataset.targets.rows)
     n_levels = training.schema.n_levels
     settings = grower_settings(parameters, n_rows, source.names, n_levels, training.target_schema)
+    limit = checks.check_memory_limit(parameters.memory_limit)
+    if limit is None and context.backend.tuning().on_host:  # A sparse table cannot be streamed.
+        dataset = best_stored(dataset, settings)
     problem = Problem.of(dataset, n_levels, settings, weighted)
     context.settle_backend(problem, n_rows)
     if isinstance(source, DaskSource):
         return source.trainer(context.backend, dataset, problem)
-    limit = checks.check_memory_limit(parameters.memory_limit)
     n_workers = count_workers(context.backend.device, n_trees)
     return trainer_for(context.backend, dataset, problem, limit, n_workers)
 
