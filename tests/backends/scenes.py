@@ -15,7 +15,7 @@ from gputree.backends.numpy import criteria
 from gputree.backends.numpy.criteria.classes import ClassCriterion
 from gputree.backends.protocol import Backend, Device, ShardStages, StageMemory
 from gputree.backends.ranges import offsets
-from gputree.backends.records import NO_SLOT, Bins, NodeBatch, Table, Targets
+from gputree.backends.records import NO_COLUMN, NO_SLOT, Bins, NodeBatch, Table, Targets
 from gputree.grow.node_summary import describe_nodes
 from gputree.grow.quantisation import root_node
 
@@ -93,7 +93,7 @@ def random_targets(random, signal, objective):
     """Return entries for all rows, in random order."""
     n_rows = len(signal)
     rows = random.permutation(n_rows).astype(np.int32)
-    values = signal
+    values = np.maximum(signal + 1, 0)  # Any criterion takes these, and some are 0.
     if objective.n_classes:
         values = (signal.argsort().argsort() * objective.n_classes // n_rows).astype(np.int32)
     weights = 1 - random.random(n_rows) if objective.weighted else None
@@ -121,10 +121,9 @@ class Scene(NamedTuple):
 
     def batch(self, *columns):
         """Return the nodes with these columns allowed, but for the last node's first."""
-        allowed = np.zeros((len(self.nodes), len(self.table.kinds)), bool)
-        allowed[:, columns] = True
-        allowed[-1, columns[0]] = False
-        return NodeBatch(self.nodes, self.totals, allowed)
+        listed = np.tile(sorted(columns), (len(self.nodes), 1))
+        listed[-1] = [*sorted(columns[1:]), NO_COLUMN]
+        return NodeBatch(self.nodes, self.totals, listed)
 
     def count_histograms(self):
         """Give each node a histogram, in slots that are not in the nodes' order."""

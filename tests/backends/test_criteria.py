@@ -61,13 +61,17 @@ def test_a_score_is_the_share_of_the_impurity_that_a_cut_removes(objective):
         left_sums = scene.stages.summarise(lefts)
         right_sums = scene.stages.summarise(rights)
         node_sums = scene.stages.summarise(scene.nodes)
-        scores = score_cuts(objective, scene.batch(SMOOTH), np.zeros(199, int), left_sums.totals.T)
+        batch = scene.batch(SMOOTH)
+        scores = score_cuts(objective, batch, np.zeros(199, int), None, left_sums.totals.T)
 
     def loss(sums):
-        return objective.criterion.impurity(objective, sums).mean * objective.weight(sums.totals.T)
+        impurity = objective.criterion.impurity(objective, scene.nodes, sums)
+        return impurity.mean * objective.weight(sums.totals.T)
 
     removed = 1 - (loss(left_sums) + loss(right_sums)) / loss(node_sums)
-    np.testing.assert_allclose(scores / FULL_SCORE, removed, atol=1e-9)
+    is_allowed = scores != NO_CUT
+    assert is_allowed[5:-5].all()  # Poisson deviance forbids a side that is all 0.
+    np.testing.assert_allclose(scores[is_allowed] / FULL_SCORE, removed[is_allowed], atol=1e-9)
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
@@ -84,7 +88,7 @@ def test_a_ceiling_is_not_below_any_cut_inside_its_bin(objective, bin_size):
                         field[:] = field[order]
             left = scene.stages.summarise(prefixes(scene)).totals.T
             batch = scene.batch(SMOOTH)
-        scores = score_cuts(objective, batch, np.zeros(200, int), left)
+        scores = score_cuts(objective, batch, np.zeros(200, int), None, left)
         edges = np.pad(left[:, bin_size - 1 :: bin_size], ((0, 0), (1, 0)))
         nodes = np.zeros(200 // bin_size, int)
         ceilings = score_ceilings(objective, batch, nodes, edges[:, :-1], edges[:, 1:])

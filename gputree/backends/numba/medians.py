@@ -10,7 +10,7 @@ import numpy as np
 
 from gputree.backends.constants import BALANCE_BITS
 from gputree.backends.keys import F64
-from gputree.backends.numba.annotations import Float64s, Int64s, Node, Records, Uint32s
+from gputree.backends.numba.annotations import Float64s, Int64s, Node, Record, Records, Uint32s
 from gputree.backends.numba.bucket_sort import SortScratch, sort
 from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.entries import Entries, EntryTargets, output_addend, quantised_weight
@@ -124,7 +124,7 @@ def whole_median(distinct: Records, highest_rank: int) -> Median:
 
 
 @inline
-def without_entry(distinct: Records, median: Median, entry: Records) -> Median:
+def without_entry(distinct: Records, median: Median, entry: Record) -> Median:
     """Take a RANKED_ENTRY, which is not the last, off the list, and return the new median."""
     own = distinct[unsigned(entry.rank)]
     own.weight -= entry.weight

@@ -1,6 +1,6 @@
 """From a criterion's gains to scores and ceilings, by the operations of `numpy/score.py`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class OutputNode(NamedTuple):
 
 
 @inline
-def output_node(node: Node, output: Record) -> OutputNode:
+def output_node(node: Node, output: Record) -> Any:
     return OutputNode(node.weight, output.loss, output.target_centre, output.target_scale)
 
 

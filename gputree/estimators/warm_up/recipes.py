@@ -93,13 +93,10 @@ class Recipe(NamedTuple):
 
 def every_recipe() -> list[list[Recipe]]:
     """Return recipes that need every kernel between them, in groups that share few."""
-    groups = []
-    for criterion, has_outputs in product((SQUARED_ERROR, POISSON), (False, True)):
-        groups.append(
-            _cart_recipes(Recipe(Algorithm(criterion), 0, False, has_outputs=has_outputs))
-        )
-    for criterion in (GINI, ENTROPY):
-        groups.append(_cart_recipes(Recipe(Algorithm(criterion), 2, False, has_outputs=True)))
+    recipes = [Recipe(Algorithm(criterion), 0, False) for criterion in (SQUARED_ERROR, POISSON)]
+    of_classes = [Recipe(Algorithm(criterion), 2, False) for criterion in (GINI, ENTROPY)]
+    recipes += [recipe._replace(has_outputs=True) for recipe in recipes + of_classes]
+    groups = [_cart_recipes(recipe) for recipe in recipes]
     by_medians = Recipe(Algorithm(SQUARED_ERROR, by_medians=True), 0, False, has_categories=True)
     groups.append([by_medians, by_medians._replace(has_outputs=True)])
     for criterion, n_classes, weighted in product((GINI, ENTROPY), (2, 3), (False, True)):

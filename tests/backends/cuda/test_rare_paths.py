@@ -7,8 +7,7 @@ from sklearn.base import clone
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.backends.criterion import Objective
 from gputree.backends.numpy.criteria.gini import GINI
-from gputree.backends.records import NO_SLOT
-from gputree.backends.work_lists import NO_COLUMN
+from gputree.backends.records import NO_COLUMN, NO_SLOT
 from tests.backends.scenes import GAPPY, SMOOTH, TIED, scene_on
 from tests.conftest import REAL_CARD, emulated
 

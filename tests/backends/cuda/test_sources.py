@@ -5,8 +5,16 @@ import re
 import numpy as np
 import pytest
 
-from gputree.backends import constants, cuda_sources, keys, records, work_lists
-from gputree.backends.cuda import encode, launch, partition, scan_bins, scan_random
+from gputree.backends import constants, cuda_sources, keys, records
+from gputree.backends.cuda import (
+    encode,
+    launch,
+    medians,
+    partition,
+    scan_bins,
+    scan_medians,
+    scan_random,
+)
 from gputree.backends.cuda.subtrees import records as growth_records
 from gputree.backends.cuda_sources import Variant
 from gputree.backends.numpy.criteria.classes import ClassCriterion
@@ -18,6 +26,9 @@ VARIANTS = [
     for criterion in all_criteria()
     for weighted in (False, True)
 ]
+#: Besides, some with each option. The stages of whole subtrees serve only one output.
+MONOTONIC = [Variant("gini", False, False, monotonic=True), Variant("poisson", True, True, 1, True)]
+SEVERAL_OUTPUTS = [Variant("entropy", False, False, 20), Variant("poisson", True, True, 3)]
 MULTIWAY_CRITERIA = {criterion.name for criterion in all_criteria() if has_branches(criterion)}
 RECORDS_HEADER = (cuda_sources.FOLDER / "records.cuh").read_text(encoding="utf-8")
 FIELD_TYPES = {"i64": "i8", "u64": "u8", "double": "f8", "int": "i4"}
@@ -27,6 +38,10 @@ def programs_of(stage, variants):
     """Return a stage's distinct programs."""
     if stage == "scan_branches":
         variants = [variant for variant in variants if variant.criterion in MULTIWAY_CRITERIA]
+    if stage in ("medians", "scan_medians"):
+        variants = [
+            variant._replace(criterion="squared_error", regression=True) for variant in variants
+        ]
     return {cuda_sources.program(stage, variant) for variant in variants}
 
 
@@ -45,9 +60,17 @@ def test_every_kernel_compiles_without_spills_for_every_criterion(stage, arch):
         assert_compiles_without_spills(stage, program, arch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", cuda_sources.stages())
-def test_every_kernel_compiles_without_spills_for_gini(stage):
-    program = cuda_sources.program(stage, Variant("gini", regression=False, weighted=False))
+def test_every_kernel_compiles_without_spills_with_each_option(stage):
+    serves_outputs = stage not in ("describe", "fan_out", "scan_branches")
+    for program in programs_of(stage, MONOTONIC + SEVERAL_OUTPUTS * serves_outputs):
+        assert_compiles_without_spills(stage, program, "sm_90")
+
+
+@pytest.mark.parametrize("stage", cuda_sources.stages())
+def test_every_kernel_compiles_without_spills_for_one_criterion(stage):
+    (program,) = programs_of(stage, [Variant("gini", regression=False, weighted=False)])
     assert_compiles_without_spills(stage, program, "sm_90")
 
 
@@ -81,9 +104,17 @@ def test_each_record_has_a_struct_with_the_same_fields(name):
     assert dtype_of_struct(RECORDS_HEADER, struct_name(name)) == getattr(records, name)
 
 
-def test_a_random_cuts_trial_has_the_same_fields():
-    code = (cuda_sources.FOLDER / "scan_random.cu").read_text(encoding="utf-8")
-    assert dtype_of_struct(code, "Trial") == scan_random.TRIAL
+@pytest.mark.parametrize(
+    ("file", "name", "dtype"),
+    [
+        ("scan_random.cu", "Trial", scan_random.TRIAL),
+        ("median_loss.cuh", "RankedEntry", medians.RANKED_ENTRY),
+        ("scan_medians.cu", "Side", scan_medians.SIDE),
+    ],
+)
+def test_a_stages_own_record_has_the_same_fields(file, name, dtype):
+    code = (cuda_sources.FOLDER / file).read_text(encoding="utf-8")
+    assert dtype_of_struct(code, name) == dtype
 
 
 @pytest.mark.parametrize("name", ["GROWN", "ROUND"])
@@ -100,7 +131,7 @@ def constants_of(file):
 
 
 def test_the_records_constants_have_the_same_values():
-    in_python = vars(work_lists) | vars(records.table) | vars(records)
+    in_python = vars(records.table) | vars(records)
     in_cuda = constants_of("records.cuh")
     assert len(in_cuda) == RECORDS_HEADER.count("constexpr") - 1  # MIN_KEY is an expression.
     assert in_cuda == {name: in_python[name] for name in in_cuda}
