@@ -5,6 +5,7 @@ The oracles allow for rounding, and the back ends could all change together. The
 
 import hashlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,6 +41,8 @@ CASES = {
     "extra-trees": ("abalone", ExtraTreesRegressor(3, max_depth=8, random_state=0), False),
 }
 ON_EVERY_BACK_END = {"gini"}
+#: Release 0.1.0 summed these impurities in another way, so they agree with its only as float32s.
+WITH_ROUNDED_IMPURITIES = {"poisson"}
 
 
 def digest(case, device):
@@ -47,11 +50,15 @@ def digest(case, device):
     X, y = load(table)
     weights = (1 + np.arange(len(y)) % 7) / 3 if weighted else None
     model = clone(model).set_params(device=device).fit(X, y, weights)
-    members = getattr(model, "estimators_", [model])
-    return hashlib.sha256(b"".join(member.tree_.tobytes() for member in members)).hexdigest()
+    trees = [member.tree_ for member in getattr(model, "estimators_", [model])]
+    if case in WITH_ROUNDED_IMPURITIES:
+        trees = [
+            replace(tree, impurity=tree.impurity.astype("f4"), decrease=tree.decrease.astype("f4"))
+            for tree in trees
+        ]
+    return hashlib.sha256(b"".join(tree.tobytes() for tree in trees)).hexdigest()
 
 
-@pytest.mark.filterwarnings("ignore:.*NumPy")
 @pytest.mark.parametrize(
     "case",
     [

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 from sklearn.base import BaseEstimator, clone
 
 from bench.gpu.settings import Size
@@ -60,7 +61,7 @@ class Case(NamedTuple):
 
     name: str
     estimator: BaseEstimator
-    X: np.ndarray
+    X: np.ndarray | csr_array
     y: np.ndarray
     weights: np.ndarray | None = None
 
@@ -72,7 +73,7 @@ class Case(NamedTuple):
         """Fit and predict on `device`, from inputs that `place` has put where it likes."""
         weights = None if self.weights is None else place(self.weights)
         y = place(self.y)
-        X = place(self.X)
+        X = self.X if issparse(self.X) else place(self.X)  # A sparse table is always on the host.
         model = self.new_model(device).fit(X, y, weights)
         if device == "cuda" and model.device_ != "cuda":
             raise CheckFailed(f"it was fitted on {model.device_}, so the card was not tested")
@@ -99,6 +100,7 @@ def all_cases(size: Size) -> list[Case]:
     return [
         *_numeric_cases(tables, size.max_depth),
         *_categorical_cases(tables, size.max_depth),
+        *_option_cases(tables, size.max_depth),
         *_pruning_cases(tables, size.max_depth),
         *_forest_cases(tables, size.max_depth),
     ]
@@ -246,6 +248,45 @@ def _categorical_cases(tables: _Tables, depth: int | None) -> list[Case]:
             "C4.5, counts",
             C45Classifier(max_depth=depth),
             tables.timestamps[:, :N_INFORMATIVE],
+            tables.seven_classes,
+        ),
+    ]
+
+
+def _option_cases(tables: _Tables, depth: int | None) -> list[Case]:
+    regressor = partial(DecisionTreeRegressor, max_depth=depth)
+    directions = np.zeros(N_INFORMATIVE, np.int64)
+    directions[[4, 7]] = 1, -1
+    narrow = tables.missing[:, :N_INFORMATIVE]
+    mostly_zeros = csr_array(np.where(np.abs(tables.plain) > 1.5, tables.missing, 0))
+    return [
+        Case(
+            "Poisson deviance, monotonic columns",
+            regressor(criterion="poisson", monotonic_cst=directions),
+            narrow,
+            tables.counts * np.exp(tables.score / 4),
+        ),
+        Case(
+            "two outputs, subsets",
+            regressor(categorical_features=tables.categorical),
+            tables.mixed,
+            np.column_stack([tables.score, tables.weights]),
+        ),
+        Case(
+            "absolute error, subsets, weights",
+            regressor(
+                criterion="absolute_error",
+                categorical_features=tables.categorical,
+                max_depth=_at_most(depth, 4),
+            ),
+            tables.mixed,
+            tables.score,
+            tables.weights,
+        ),
+        Case(
+            "sparse, 7 classes",
+            DecisionTreeClassifier(max_depth=_at_most(depth, 12)),
+            mostly_zeros,
             tables.seven_classes,
         ),
     ]

@@ -167,7 +167,7 @@ class TreeBuilder:
                 size=nodes.size[is_new],
                 weight=nodes.weight[is_new],
                 impurity=nodes.impurity[is_new],
-                value=nodes.value[is_new, None],
+                value=nodes.value[is_new],
             )
 
         # Of the splits before one, those whose subtrees have not ended are its ancestors.

@@ -136,7 +136,20 @@ def test_the_out_of_bag_score_is_one_machines(scale_cluster, depth_by_depth):
     assert forest.fit(*all_partitioned((X, y), [150])).oob_score_ == expected
 
 
-def test_the_search_by_sorting_gives_one_machines_bytes(scale_cluster, depth_by_depth):
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_poisson_deviance_leaves_the_rows_with_their_workers(
+    n_outputs, scale_cluster, depth_by_depth, monkeypatch
+):
+    X, _ = noisy_table(400)
+    y = np.exp(X[:, :n_outputs]).squeeze()
+    tree = gputree.DecisionTreeRegressor(criterion="poisson", max_depth=3)
+    expected = fingerprint(tree.fit(X, y))
+    scale_cluster(2)
+    monkeypatch.delattr("gputree.shards.trainer.ShardedTrainer._grow_on_one_worker")
+    assert fingerprint(tree.fit(*all_partitioned((X, y), [150]))) == expected
+
+
+def test_absolute_error_gives_one_machines_bytes(scale_cluster, depth_by_depth):
     table, _ = noisy_table(400)
     tree = gputree.DecisionTreeRegressor(criterion="absolute_error", max_depth=3)
     expected = fingerprint(tree.fit(table[:, 1:], table[:, 0]))

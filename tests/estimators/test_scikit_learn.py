@@ -16,6 +16,8 @@ from gputree import (
     C45Classifier,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     ID3Classifier,
@@ -146,7 +148,14 @@ def expected_failures(estimator):
     return {f"check_sample_weight_equivalence_on_{form}_data": why for form in ("dense", "sparse")}
 
 
-TREES = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier]
+TREES = [
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+    ID3Classifier,
+    C45Classifier,
+]
 FORESTS = [RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor]
 
 
@@ -157,6 +166,17 @@ FORESTS = [RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, 
 )
 def test_estimator_conventions(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("tree", [ExtraTreeClassifier, ExtraTreeRegressor])
+def test_an_extra_tree_has_scikit_learns_defaults_and_becomes_its_class(tree):
+    peer = getattr(sklearn.tree, tree.__name__)
+    assert tree().get_params().items() >= peer().get_params().items()
+    X, y = load("iris")
+    X = X.to_numpy(np.float32)
+    model = tree(max_depth=4, random_state=0).fit(X, np.unique(y, return_inverse=True)[1])
+    assert type(model.to_sklearn()) is peer
+    np.testing.assert_array_equal(model.to_sklearn().predict(X), model.predict(X))
 
 
 @pytest.mark.slow  # Starts worker processes.

@@ -1,4 +1,4 @@
-"""Judges a fitted tree node by node, by the definitions of the losses. It shares no code with it."""
+"""Judges a fitted tree node by node, by the losses' definitions and none of the package's code."""
 
 import math
 from itertools import combinations

@@ -12,9 +12,23 @@ from gputree.pruning.method import Method
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """An extremely randomised tree for classes, as a member for ensembles such as bagging.
 
-    Each node draws some columns and one cut in each, and takes the best of those. The parameters
-    and attributes are those of `DecisionTreeClassifier`, with the defaults `splitter="random"` and
-    `max_features="sqrt"`.
+    Each node draws some columns and one cut in each, and takes the best of those.
+
+    Parameters
+    ----------
+    splitter : {"best", "random"}, default="random"
+        Try every cut of each column, or in each numeric column one cut drawn at random.
+    max_features : int, float, {"sqrt", "log2"} or None, default="sqrt"
+        The columns drawn at each node: a count, a share, or a function of their number. None means
+        all. More are drawn if none of them can split the node.
+    criterion, random_state, class_weight, monotonic_cst, max_bins, categorical_features
+        As for `DecisionTreeClassifier`, which also lists the attributes.
+    max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes
+        Limits on growth, as there.
+    min_impurity_decrease, ccp_alpha, pruning
+        What a split must be worth, as there.
+    device, n_jobs, memory_limit, verbose
+        How to train, as there.
 
     Examples
     --------
@@ -77,9 +91,23 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """An extremely randomised tree for numbers, as a member for ensembles such as bagging.
 
-    Each node draws one cut in each column, and takes the best of those. The parameters and
-    attributes are those of `DecisionTreeRegressor`, with the defaults `splitter="random"` and
-    `max_features=1.0`.
+    Each node draws one cut in each column, and takes the best of those.
+
+    Parameters
+    ----------
+    splitter : {"best", "random"}, default="random"
+        Try every cut of each column, or in each numeric column one cut drawn at random.
+    max_features : int, float, {"sqrt", "log2"} or None, default=1.0
+        The columns drawn at each node: a count, a share, or a function of their number. None means
+        all. More are drawn if none of them can split the node.
+    criterion, random_state, monotonic_cst, max_bins, categorical_features
+        As for `DecisionTreeRegressor`, which also lists the attributes.
+    max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes
+        Limits on growth, as there.
+    min_impurity_decrease, ccp_alpha, pruning
+        What a split must be worth, as there.
+    device, n_jobs, memory_limit, verbose
+        How to train, as there.
 
     Examples
     --------

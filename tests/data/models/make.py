@@ -16,7 +16,8 @@ def main(folder_name):
     folder = recipes.FOLDER / folder_name
     folder.mkdir()  # Stored files are never written again.
 
-    for name, make in (recipes.MODELS | recipes.OTHERS).items():
+    models = recipes.MODELS | recipes.SINCE_VERSION_1
+    for name, make in (models | recipes.OTHERS).items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(make(), PROTOCOL))
     dumped = recipes.DUMPED_BY_JOBLIB
     joblib.dump(recipes.MODELS[dumped](), folder / f"{dumped}.joblib", protocol=PROTOCOL)
@@ -24,7 +25,7 @@ def main(folder_name):
     # The first release to store a model also records what it saves and what it answers.
     recorded = recipes.FOLDER / "recorded"
     recorded.mkdir(exist_ok=True)
-    for name, make in recipes.MODELS.items():
+    for name, make in models.items():
         answers_path = recorded / f"{name}.answers.json"
         if not answers_path.exists():
             model = make()

@@ -127,6 +127,16 @@ MODELS = {
     "member": lambda: _forest().estimators_[1],
 }
 
+#: The same, of classes that came after the unversioned pickles.
+SINCE_VERSION_1 = {
+    "extra-tree-classifier": lambda: gputree.ExtraTreeClassifier(**_TREE, random_state=0).fit(
+        FRAME, CLASSES
+    ),
+    "extra-tree-regressor": lambda: gputree.ExtraTreeRegressor(**_TREE, random_state=0).fit(
+        MATRIX, NUMBERS
+    ),
+}
+
 #: Whatever else users could have pickled.
 OTHERS = {
     "unfitted": lambda: [

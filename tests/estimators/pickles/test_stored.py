@@ -74,8 +74,16 @@ def test_a_recipe_still_gives_its_model(name):
     assert_answers_as_recorded(recipes.MODELS[name](), name)
 
 
+@pytest.mark.parametrize("name", recipes.SINCE_VERSION_1)
+@pytest.mark.parametrize("folder", FORMATS[1:], indirect=True)
+def test_a_model_of_a_later_class_keeps_its_attributes_and_answers(folder, name):
+    assert_answers_as_recorded(unpickle(folder, name), name)
+
+
 def test_every_estimator_is_among_them(folder):
     classes = {type(unpickle(folder, name)) for name in recipes.MODELS}
+    later = recipes.FOLDER / FORMATS[-1]
+    classes |= {type(unpickle(later, name)) for name in recipes.SINCE_VERSION_1}
     assert classes >= set(ESTIMATORS.values())
 
 
