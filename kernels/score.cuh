@@ -9,8 +9,7 @@
 //       The gain of one cut. It gets `add_term(left_sum, total, sides)` for each term in order, but
 //       perhaps not for a class that the node lacks, and then `value(node, sides)`. With an empty
 //       side that is not used. This decides the tree, so its float64 operations must be NumPy's, in
-// the
-//       same order. Compiling with --fmad=false keeps them apart.
+//       the same order. Compiling with --fmad=false keeps them apart.
 //   double ceiling(const OutputNode& node, const i64* totals, const Bin& bin)
 //       At least the gain of every cut inside the bin.
 //
