@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from gputree.cli import flags
 from gputree.cli.algorithms import REGRESSORS, Algorithm, Prune, choose_pruning, given_parameters
+from gputree.cli.class_weights import parse_class_weight
 from gputree.cli.fit_plan import FitPlan
 from gputree.cli.flags import Task
 from gputree.cli.holdout import HoldoutScheme
@@ -21,6 +23,7 @@ from gputree.cli.scores import score_model
 from gputree.cli.training_data import ColumnFlags, TrainingData, read_training_data
 from gputree.files.options import ReadOptions
 from gputree.files.raw_table import RawTable
+from gputree.files.readings import STANDARD
 
 #: From this many rows each fit is announced, since a log shows no progress bar.
 _MIN_ANNOUNCED_ROWS = 100_000
@@ -33,7 +36,9 @@ _machine = flags.option_group("Machine")
 def fit(
     file: Annotated[
         Path,
-        typer.Argument(help="A CSV, TSV or Parquet file, or a folder of Parquet.", metavar="FILE"),
+        typer.Argument(
+            help="A CSV, Parquet, .xlsx or ARFF file, or a folder of Parquet.", metavar="FILE"
+        ),
     ],
     target: flags.Target,
     output: Annotated[
@@ -67,7 +72,12 @@ def fit(
     max_features: Annotated[str | None, _growth("Columns a split: N, a share, sqrt, log2.")] = None,
     max_bins: Annotated[int | None, _growth("By default, every cut is tried.")] = None,
     ccp_alpha: Annotated[float | None, _growth("Prune at this cost per leaf.")] = None,
-    class_weight: Annotated[str | None, _growth("'balanced' weighs all classes alike.")] = None,
+    class_weight: Annotated[
+        list[str] | None, _growth("Such as bad=5, or balanced to weigh all alike.", metavar="A=5")
+    ] = None,
+    regularize_categories: Annotated[
+        bool | None, _growth("Charge categories of many levels for noise, as by default.")
+    ] = None,
     device: flags.Device = "auto",
     n_jobs: Annotated[int | None, _machine("Threads. By default, all cores.")] = None,
     memory_limit: Annotated[
@@ -83,10 +93,15 @@ def fit(
     decimal: flags.Decimal = None,
     date_format: flags.DateFormat = None,
     na: flags.Na = None,
+    sheet: flags.Sheet = None,
+    no_header: flags.NoHeader = False,
+    names: flags.Names = None,
 ) -> None:
     """Train a tree or a forest on all rows, and say how well it does on held-out ones."""
     # Whatever can be refused without the file is refused before it is read.
-    options = ReadOptions(encoding, delimiter, skip_rows, decimal, date_format, flags.parse_na(na))
+    options = flags.read_options(
+        encoding, delimiter, skip_rows, decimal, date_format, na, sheet, no_header, names
+    )
     prune = choose_pruning(algorithm, prune, ccp_alpha)
     parameters = given_parameters(
         algorithm,
@@ -103,6 +118,7 @@ def fit(
             "max_bins": max_bins,
             "ccp_alpha": ccp_alpha,
             "class_weight": class_weight,
+            "regularize_categories": regularize_categories,
             "device": device,
             "n_jobs": n_jobs,
             "memory_limit": memory_limit,
@@ -119,6 +135,10 @@ def fit(
     with _dask_client(scheduler, workers, device) if on_cluster else nullcontext():
         with step(f"Reading {file}"):
             data = _read(file, options, column_flags, on_cluster)
+            if class_weight and data.is_classification:
+                is_forest = algorithm == Algorithm.forest
+                weights = parse_class_weight(class_weight, data.rows.y, is_forest)
+                parameters["class_weight"] = weights
             scheme = HoldoutScheme(stratified=data.is_classification, ordered=ordered, seed=seed)
             plan = FitPlan(algorithm, prune, parameters, scheme, data)
             plan.check()
@@ -128,6 +148,7 @@ def fit(
             if data.rows.n_rows >= _MIN_ANNOUNCED_ROWS:
                 print_message(f"Fitting all {data.rows.n_rows:,} rows.")
             model = plan.fit(data.rows)
+            _remember_formats(model, data)
             if test_table is None:
                 evaluation = _evaluate_by_holdout(plan, holdout)
             else:
@@ -189,6 +210,13 @@ def _read(
     from gputree.cli.cluster_table import read_training_folder  # It imports Dask.
 
     return read_training_folder(file, options, column_flags)
+
+
+def _remember_formats(model: BaseEstimator, data: TrainingData) -> None:
+    """Keep with the model how its columns were written, for files that leave that open."""
+    formats = [data.formats.get(name, STANDARD) for name in data.rows.X.column_names]
+    if any(formats):
+        model._fit_result = replace(model._fit_result, file_formats=formats)
 
 
 def _read_test_file(path: Path, options: ReadOptions, data: TrainingData) -> RawTable:

@@ -9,6 +9,7 @@ import typer
 from typer.models import OptionInfo
 
 from gputree.backends import devices
+from gputree.files.options import ReadOptions
 
 
 def option_group(heading: str) -> Callable[..., OptionInfo]:
@@ -27,7 +28,7 @@ class Task(StrEnum):
     regression = "regression"
 
 
-File = Annotated[Path, typer.Argument(help="A CSV, TSV or Parquet file.", metavar="FILE")]
+File = Annotated[Path, typer.Argument(help="A CSV, Parquet, .xlsx or ARFF file.", metavar="FILE")]
 ModelFile = Annotated[Path, typer.Argument(help="A file that `fit -o` wrote.", metavar="MODEL")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write here instead of to standard output.")
@@ -44,17 +45,45 @@ Device = Annotated[str, typer.Option(help="auto, cuda, cuda:N, cpu, numba or num
 _reading = option_group("Reading the file")
 Encoding = Annotated[str, _reading("Such as utf-16, cp1252 or gbk.")]
 Delimiter = Annotated[str | None, _reading("One character, or 'tab'. By default, the header's.")]
-SkipRows = Annotated[int, _reading("Lines above the header.")]
-Decimal = Annotated[
-    str | None, _reading("The decimal mark, . or , (thousands marks are then read).")
-]
-DateFormat = Annotated[str | None, _reading("Such as %d/%m/%Y. ISO dates need none.")]
+SkipRows = Annotated[int, _reading("Lines above the header. By default, a title is found.")]
+Decimal = Annotated[str | None, _reading("The decimal mark, . or , where both would fit.")]
+DateFormat = Annotated[str | None, _reading("Such as %d/%m/%Y, where several would fit.")]
 Na = Annotated[
     list[str] | None,
     _reading(
         "The words that mean missing, in place of NA, n/a, null, ? and the like.", metavar="A,B"
     ),
 ]
+Sheet = Annotated[str | None, _reading("Of a workbook. By default, the first.", metavar="NAME")]
+NoHeader = Annotated[
+    bool, _reading("The first line is a row, and the columns are x0, x1 and so on.", "--no-header")
+]
+Names = Annotated[list[str] | None, _reading("A name for each column.", metavar="A,B")]
+
+
+def read_options(
+    encoding: str,
+    delimiter: str | None,
+    skip_rows: int,
+    decimal: str | None,
+    date_format: str | None,
+    na: list[str] | None,
+    sheet: str | None,
+    no_header: bool,
+    names: list[str] | None,
+) -> ReadOptions:
+    """Join the flags for reading. Without --na the default words apply, and `--na ''` is none."""
+    return ReadOptions(
+        encoding,
+        delimiter,
+        skip_rows,
+        decimal,
+        date_format,
+        na=None if na is None else parse_list(na),
+        sheet=sheet,
+        header=not no_header,
+        names=[name.strip() for name in ",".join(names).split(",")] if names else None,
+    )
 
 
 def parse_list(values: list[str] | None, known_items: Collection[str] = ()) -> list[str]:
@@ -67,11 +96,6 @@ def parse_list(values: list[str] | None, known_items: Collection[str] = ()) -> l
         parts = [value] if value in known_items else value.split(",")
         items += [part.strip() for part in parts if part.strip()]
     return list(dict.fromkeys(items))
-
-
-def parse_na(na: list[str] | None) -> list[str] | None:
-    """Read --na. Without it the default words apply, where `--na ''` means none."""
-    return None if na is None else parse_list(na)
 
 
 def check_device(name: str) -> None:

@@ -84,5 +84,6 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 def _in_command_terms(message: str) -> str:
     """Reword one of the library's messages for a user who has flags, and knows of no X."""
     message = re.sub(r"(column .*?) of X\b", r"\1", message)
+    message = re.sub(r"(?<= must be )None(, | or )", "", message)
     message = re.sub("^pruning=", "--prune ", message)
     return _LEADING_PARAMETER.sub(lambda match: flag_name(match[0]), message)

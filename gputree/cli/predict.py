@@ -1,33 +1,39 @@
 """`gputree predict`."""
 
-import csv
-import re
+import warnings
 from collections import Counter
-from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import typer
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 from sklearn.base import BaseEstimator
 
 from gputree import load
 from gputree.cli import flags
 from gputree.cli.messages import step
-from gputree.cli.output import check_output, open_output
-from gputree.cli.prediction_data import read_model_columns
-from gputree.files.options import ReadOptions
+from gputree.cli.output import check_output
+from gputree.cli.prediction_data import ModelColumns
+from gputree.cli.prediction_output import Write, check_format, open_predictions
+from gputree.files.parser import OpenFile, open_file
 from gputree.files.phrases import list_phrase
 from gputree.files.raw_table import RawTable
 
-#: This many cells of the output are predicted and written at a time, as Python objects.
-_BATCH_CELLS = 2**18
-#: What a spreadsheet would run: a sign starts a formula unless a number, or nothing, follows.
-_FORMULA = re.compile(r"[\t\r]|\s*([=@]|[-+](?![\d.,]*([eE][-+]?\d+)?%?\s*\Z))")
-_NON_CSV_SUFFIXES = (".parquet", ".xlsx", ".json", ".gz", ".bz2", ".xz", ".zst", ".zip")
+#: This many cells of the output are predicted at a time.
+_BATCH_CELLS = 2**20
+
+
+class _Scoring(NamedTuple):
+    """A model, and the columns that the flags ask of it."""
+
+    model: BaseEstimator
+    keep: list[str] | None
+    proba: bool
+    explain: bool
 
 
 def predict(
@@ -45,36 +51,54 @@ def predict(
     decimal: flags.Decimal = None,
     date_format: flags.DateFormat = None,
     na: flags.Na = None,
+    sheet: flags.Sheet = None,
+    no_header: flags.NoHeader = False,
+    names: flags.Names = None,
 ) -> None:
-    """Write a CSV with a prediction for each row of FILE, in its order."""
-    options = ReadOptions(encoding, delimiter, skip_rows, decimal, date_format, flags.parse_na(na))
+    """Write a prediction for each row of FILE, in its order: as CSV, or to -o NAME.parquet."""
+    options = flags.read_options(
+        encoding, delimiter, skip_rows, decimal, date_format, na, sheet, no_header, names
+    )
     check_output(output, inputs=[model_file, file])
-    if output and output.suffix.lower() in _NON_CSV_SUFFIXES:
-        raise ValueError(f"predict writes plain CSV, so -o {output} would mislead. Name a .csv.")
+    check_format(output)
 
-    with step(f"Reading {file}"):
-        model = _load_model(model_file, proba, explain)
-        table = RawTable.read(file, options)
-        kept_names = table.find_columns(flags.parse_list(keep, table.columns), "--keep")
-        header = _header(model, kept_names, proba, explain)
-        X = read_model_columns(table, model._fitted())
+    with ExitStack() as stack:
+        # All of the file is checked first, so that a refused one leaves no output.
+        with step(f"Reading {file}"), warnings.catch_warnings(action="ignore"):
+            model = _load_model(model_file, proba, explain)
+            opened = stack.enter_context(open_file(file, options))
+            model_columns = ModelColumns(model._fitted(), RawTable.read_batches(opened))
+        with step(), open_predictions(output) as write:
+            scoring = _Scoring(model, keep, proba, explain)
+            _score_file(scoring, opened, model_columns, write, show_progress=output is not None)
+            model_columns.warn()
+
+
+def _score_file(
+    scoring: _Scoring,
+    file: OpenFile,
+    model_columns: ModelColumns,
+    write: Write,
+    show_progress: bool,
+) -> None:
+    model = scoring.model
+    names = model._fitted().names
     # A model that was fitted to an array has no names, and would warn of those that X has.
-    model.feature_names_in_ = np.array(X.column_names, object)
+    model.feature_names_in_ = np.array(names, object)
 
-    batch_rows = max(_BATCH_CELLS // len(header), 1)
-    starts: Iterable[int] = range(0, len(X), batch_rows)
     console = Console(stderr=True)
-    if output and console.is_terminal:
-        starts = track(starts, "Predicting", console=console, transient=True)
-    with step(), open_output(output) as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        for start in starts:
-            kept = [_to_cells(table.columns[name].slice(start, batch_rows)) for name in kept_names]
-            predicted = _predict_columns(model, X.slice(start, batch_rows), proba, explain)
-            if start == 0:  # Only now, so that a refused table leaves no output.
-                writer.writerow(_escape_formulas(header))
-            columns = [_escape_formulas(column) for column in kept + predicted]
-            writer.writerows(zip(*columns, strict=True))
+    is_shown = show_progress and console.is_terminal
+    with Progress(console=console, transient=True, disable=not is_shown) as progress:
+        task = progress.add_task("Predicting", total=model_columns.n_rows)
+        for table in RawTable.read_batches(file):
+            kept_names = table.find_columns(flags.parse_list(scoring.keep, table.columns), "--keep")
+            header = _header(scoring, kept_names)
+            X = pa.table(model_columns.read(table), names=names)
+            n_rows = max(_BATCH_CELLS // len(header), 1)
+            for start in range(0, len(X), n_rows):
+                kept = [table.columns[name].slice(start, n_rows) for name in kept_names]
+                write(pa.table(kept + _predict(scoring, X.slice(start, n_rows)), names=header))
+            progress.advance(task, len(X))
 
 
 def _load_model(path: Path, proba: bool, explain: bool) -> BaseEstimator:
@@ -90,11 +114,11 @@ def _load_model(path: Path, proba: bool, explain: bool) -> BaseEstimator:
     return model
 
 
-def _header(model: BaseEstimator, kept_names: list[str], proba: bool, explain: bool) -> list[str]:
+def _header(scoring: _Scoring, kept_names: list[str]) -> list[str]:
     header = [*kept_names, "prediction"]
-    if proba:
-        header += [f"proba_{label}" for label in model.classes_]
-    if explain:
+    if scoring.proba:
+        header += [f"proba_{label}" for label in scoring.model.classes_]
+    if scoring.explain:
         header.append("rule")
     repeated = [name for name, count in Counter(header).items() if count > 1]
     if repeated:
@@ -102,28 +126,19 @@ def _header(model: BaseEstimator, kept_names: list[str], proba: bool, explain: b
     return header
 
 
-def _predict_columns(
-    model: BaseEstimator, X: pa.Table, proba: bool, explain: bool
-) -> list[list[object]]:
+def _predict(scoring: _Scoring, X: pa.Table) -> list[pa.Array]:
     """Return the output's columns that follow the kept ones, in the order of `_header`."""
-    columns = [model.predict(X).tolist()]
-    if proba:
-        columns += model.predict_proba(X).T.tolist()
-    if explain:
-        columns.append([str(rule) for rule in model.explain(X)])
+    model = scoring.model
+    columns = [_to_arrow(model.predict(X))]
+    if scoring.proba:
+        columns += map(pa.array, model.predict_proba(X).T)
+    if scoring.explain:
+        columns.append(pa.array(map(str, model.explain(X)), pa.string()))
     return columns
 
 
-def _to_cells(column: pa.ChunkedArray) -> list[object]:
-    """Return a kept column as objects that print as the values that the file holds."""
-    # Python's own dates lack nanoseconds, and its floats would lengthen a float32.
-    if pa.types.is_temporal(column.type) or column.type == pa.float32():
-        column = column.cast(pa.string())
-    return column.to_pylist()
-
-
-def _escape_formulas(cells: Iterable[object]) -> list[object]:
-    """Put an apostrophe before each text that a spreadsheet would take for a formula."""
-    return [
-        f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
-    ]
+def _to_arrow(predictions: np.ndarray) -> pa.Array:
+    """Classes that are Python objects, such as intervals, become their text."""
+    if predictions.dtype.kind in "biuf":
+        return pa.array(predictions)
+    return pa.array(map(str, predictions.tolist()), pa.string())

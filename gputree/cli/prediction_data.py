@@ -1,6 +1,8 @@
 """Reads a file for a fitted model: its columns by name and in its types, and what is new."""
 
 import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -10,33 +12,134 @@ from gputree.cli.labelled_rows import LabelledRows, attach_targets
 from gputree.cli.training_data import TrainingData
 from gputree.export.fitted import Fitted
 from gputree.files.column_reader import ColumnReader
+from gputree.files.notes import Notes
 from gputree.files.phrases import count_phrase, list_phrase
 from gputree.files.raw_table import RawTable
-from gputree.files.trained_types import read_as_trained
+from gputree.files.readings import STANDARD
+from gputree.files.trained_formats import FormatSurvey
+from gputree.files.trained_types import has_format, read_as_trained
 from gputree.table.column import Column
 from gputree.table.values import Family
 
 #: A message lists this many levels or classes.
 _MAX_LISTED = 5
+#: A column's unseen levels are told apart up to this many.
+_MAX_COUNTED_LEVELS = 100_000
 
 
-def read_model_columns(table: RawTable, fitted: Fitted) -> pa.Table:
-    """Return the model's columns, in its order. Warn of values that training did not see."""
-    names = table.find_columns(fitted.names, "the model's")
-    never_missing = _split_but_never_missing(fitted)
-    columns = []
-    for index, column in enumerate(fitted.schema.columns):
-        reader = ColumnReader(table, names[index])
-        values = read_as_trained(reader, column)
-        columns.append(values)
-        _warn_of_unseen_levels(values, column, reader.label)
-        if values.null_count and index in never_missing:
-            warnings.warn(
-                f"In {reader.label}, {values.null_count:,} of {count_phrase(len(values), 'row')} "
-                "are missing, but the model's splits on it met no missing value in training.",
-                stacklevel=2,
-            )
-    return pa.table(columns, names=fitted.names)
+class ModelColumns:
+    """Reads a model's columns from the batches of a file, and counts what training did not see.
+
+    Parameters
+    ----------
+    fitted : Fitted
+    batches : iterable of RawTable
+        The whole file, which is checked here. Only all of its rows can show its formats.
+    target : tuple of a name, a Column and a saved format, optional
+        One more column to read, after the model's.
+
+    Attributes
+    ----------
+    n_rows : int
+        In the file.
+    """
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        batches: Iterable[RawTable],
+        target: tuple[str, Column, str] | None = None,
+    ) -> None:
+        self._fitted = fitted
+        self._columns = list(fitted.schema.columns)
+        saved_formats = list(fitted.file_formats or [STANDARD] * len(self._columns))
+        self.n_rows = 0
+        for table in batches:
+            if not self.n_rows:
+                self._names = table.find_columns(fitted.names, "the model's")
+                if target:
+                    self._names.append(table.find_column(target[0], "--target"))
+                    self._columns.append(target[1])
+                    saved_formats.append(target[2])
+                survey = FormatSurvey(dict(zip(self._names, saved_formats, strict=True)))
+                self._notes = table.notes
+                self._labels = [ColumnReader(table, name).label for name in self._names]
+            self._survey(table, survey)
+            self.n_rows += table.n_rows
+        self._formats = survey.choose(self._notes)
+        self._n_missing: Counter[int] = Counter()
+        self._unseen: dict[int, _UnseenLevels] = defaultdict(_UnseenLevels)
+
+    def _survey(self, table: RawTable, survey: FormatSurvey) -> None:
+        table.notes = Notes(table.path)  # Missing words are counted when they are read.
+        for name, column in zip(self._names, self._columns, strict=True):
+            reader = ColumnReader(table, name)
+            if has_format(reader, column):
+                survey.add(reader, column.family)
+            elif column.family != Family.TEXT:
+                read_as_trained(reader, column, STANDARD)
+
+    def read(self, table: RawTable) -> list[pa.ChunkedArray]:
+        """Return a batch's columns, in the model's order."""
+        table.notes = self._notes
+        columns = [
+            read_as_trained(ColumnReader(table, name), column, self._formats.get(name, STANDARD))
+            for name, column in zip(self._names, self._columns, strict=True)
+        ]
+        for index, column in enumerate(self._fitted.schema.columns):
+            self._n_missing[index] += columns[index].null_count
+            if column.levels is not None and column.family in (Family.TEXT, Family.NUMBER):
+                self._unseen[index].add(columns[index], column.levels)
+        return columns
+
+    def warn(self) -> None:
+        """Tell what was assumed of the rows that were read, and what was new in them."""
+        self._notes.warn()
+        rows = count_phrase(self.n_rows, "row")
+        never_missing = _split_but_never_missing(self._fitted)
+        for index, n_missing in self._n_missing.items():
+            label = self._labels[index]
+            unseen = self._unseen[index]
+            if unseen.n_rows:
+                warnings.warn(
+                    f"In {label}, {unseen.n_rows:,} of {rows} hold {unseen.describe()}.",
+                    stacklevel=2,
+                )
+            if n_missing and index in never_missing:
+                warnings.warn(
+                    f"In {label}, {n_missing:,} of {rows} are missing, but the model's splits on "
+                    "it met no missing value in training.",
+                    stacklevel=2,
+                )
+
+
+class _UnseenLevels:
+    """Counts the rows of a column whose level training lacked."""
+
+    def __init__(self) -> None:
+        self.n_rows = 0
+        self._counts: Counter[object] = Counter()
+        self._is_complete = True
+
+    def add(self, values: pa.ChunkedArray, levels: np.ndarray) -> None:
+        known = set(levels.tolist())
+        for found in pc.value_counts(values.drop_null()).to_pylist():
+            level = found["values"]
+            if level in known:
+                continue
+            self.n_rows += found["counts"]
+            if level in self._counts or len(self._counts) < _MAX_COUNTED_LEVELS:
+                self._counts[level] += found["counts"]
+            else:
+                self._is_complete = False
+
+    def describe(self) -> str:
+        levels = count_phrase(len(self._counts), "level")
+        commonest_first = [level for level, _ in self._counts.most_common()]
+        return (
+            f"{levels if self._is_complete else f'over {levels}'} unseen in training, treated as "
+            f"missing: {list_phrase(commonest_first, _MAX_LISTED)}"
+        )
 
 
 def read_test_rows(table: RawTable, fitted: Fitted, training: TrainingData) -> LabelledRows:
@@ -48,8 +151,11 @@ def read_test_rows(table: RawTable, fitted: Fitted, training: TrainingData) -> L
     else:
         target_column = Column(Family.NUMBER, target_dtype)
 
-    X = read_model_columns(table, fitted)
-    rows = attach_targets(X, read_as_trained(reader, target_column), reader.label)
+    target_format = training.formats.get(training.target_name, STANDARD)
+    model_columns = ModelColumns(fitted, [table], (reader.name, target_column, target_format))
+    *columns, targets = model_columns.read(table)
+    model_columns.warn()
+    rows = attach_targets(pa.table(columns, names=fitted.names), targets, reader.label)
     if fitted.classes is not None:
         _check_classes(rows.y, fitted.classes[0], reader.label)
     elif rows.y.dtype.kind not in "iuf" or not np.isfinite(rows.y).all():
@@ -66,27 +172,6 @@ def _split_but_never_missing(fitted: Fitted) -> set[int]:
         saw_missing.update(np.unique(tree.feature[tree.saw_missing]).tolist())
     columns = fitted.schema.columns
     return {index for index in split - saw_missing if not columns[index].missing_level}
-
-
-def _warn_of_unseen_levels(values: pa.ChunkedArray, column: Column, label: str) -> None:
-    if column.levels is None or column.family not in (Family.TEXT, Family.NUMBER):
-        return
-    known = set(column.levels.tolist())
-    value_counts = pc.value_counts(values.drop_null())
-    levels = value_counts.field("values").to_pylist()
-    counts = value_counts.field("counts").to_pylist()
-    unseen = {
-        level: count for level, count in zip(levels, counts, strict=True) if level not in known
-    }
-    if not unseen:
-        return
-    commonest_first = sorted(unseen, key=lambda level: -unseen[level])
-    warnings.warn(
-        f"In {label}, {sum(unseen.values()):,} of {count_phrase(len(values), 'row')} hold "
-        f"{count_phrase(len(unseen), 'level')} unseen in training, treated as missing: "
-        f"{list_phrase(commonest_first, _MAX_LISTED)}.",
-        stacklevel=2,
-    )
 
 
 def _check_classes(y: np.ndarray, classes: np.ndarray, label: str) -> None:

@@ -10,7 +10,6 @@ from gputree.cli import flags
 from gputree.cli.messages import step
 from gputree.cli.output import print_table
 from gputree.cli.training_data import ColumnFlags, read_training_data
-from gputree.files.options import ReadOptions
 from gputree.files.raw_table import RawTable
 from gputree.table.printing import quoted
 
@@ -30,9 +29,14 @@ def rank(
     decimal: flags.Decimal = None,
     date_format: flags.DateFormat = None,
     na: flags.Na = None,
+    sheet: flags.Sheet = None,
+    no_header: flags.NoHeader = False,
+    names: flags.Names = None,
 ) -> None:
     """List the columns by how well each alone splits the target's classes."""
-    options = ReadOptions(encoding, delimiter, skip_rows, decimal, date_format, flags.parse_na(na))
+    options = flags.read_options(
+        encoding, delimiter, skip_rows, decimal, date_format, na, sheet, no_header, names
+    )
     column_flags = ColumnFlags(target, flags.Task.classification, ignore, categorical)
     flags.check_device(device)
     with step(f"Ranking the columns of {file}"):

@@ -12,6 +12,7 @@ from gputree.cli.output import print_table
 from gputree.cli.scores import Score
 from gputree.cli.training_data import TrainingData
 from gputree.files.phrases import count_phrase
+from gputree.grow.level_charge import MAX_FREE_LEVELS
 from gputree.table.printing import quoted
 
 _MAX_IMPORTANT_COLUMNS = 10
@@ -106,17 +107,37 @@ def _explain_single_leaf(plan: FitPlan) -> str:
         return f"the target has only one {noun}"
     if not rows.on_cluster and all(len(column.unique()) == 1 for column in rows.X.columns):
         return "every column is constant"
-    if plan.pruning_for(rows) != Prune.none and _splits_without_pruning(plan):
+    stump = _fit_stump(plan)
+    if stump.get_n_leaves() > 1 and plan.pruning_for(rows) != Prune.none:
+        column = _many_level_root(stump)
+        if column and not getattr(stump, "regularize_categories", False):
+            return (
+                f"the best split is on {column}, whose many levels fit noise, so pruning removed "
+                "it. Pass that column to --ignore"
+            )
         return (
             "pruning removed every split, since none did clearly better than a constant "
             "guess. --prune none keeps them"
         )
+    if getattr(stump, "regularize_categories", False):
+        column = _many_level_root(_fit_stump(plan, regularize_categories=False))
+        if column:
+            return f"{column} gains no more than noise would with so many levels"
     return "no split gains enough within the limits, such as --min-samples-leaf and --ccp-alpha"
 
 
-def _splits_without_pruning(plan: FitPlan) -> bool:
-    """Whether the root splits before pruning, which a tree of depth 1 is enough to show."""
-    stump_plan = plan._replace(prune=Prune.none, parameters=plan.parameters | {"max_depth": 1})
+def _fit_stump(plan: FitPlan, **parameters: object) -> BaseEstimator:
+    """Return a tree of depth 1 without pruning, which is enough to show how the root splits."""
+    parameters = plan.parameters | parameters | {"max_depth": 1}
     with warnings.catch_warnings(action="ignore"):  # The real fit has given them.
-        stump = stump_plan.fit(plan.data.rows)
-    return stump.get_n_leaves() > 1
+        model = plan._replace(prune=Prune.none, parameters=parameters).fit(plan.data.rows)
+    return model.estimators_[0] if plan.algorithm == Algorithm.forest else model
+
+
+def _many_level_root(stump: BaseEstimator) -> str | None:
+    """Return the name of the root's column, if that is a category of many levels."""
+    fitted = stump._fitted()
+    column = fitted.tree.feature[0]
+    if fitted.tree.n_leaves == 1 or fitted.schema.n_levels[column] <= MAX_FREE_LEVELS:
+        return None
+    return quoted(fitted.names[column])

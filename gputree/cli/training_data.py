@@ -37,6 +37,7 @@ class Features(NamedTuple):
 
     X: pa.Table
     categorical: list[str]  #: the names of those that are split as categories
+    formats: dict[str, str]  #: as in `Notes`
 
 
 class TrainingData(NamedTuple):
@@ -47,12 +48,15 @@ class TrainingData(NamedTuple):
     target_name: str
     task: Task
     n_classes: int  #: 0 for regression
+    formats: dict[str, str]  #: as in `Notes`, the target's included
 
     @classmethod
     def of(cls, features: Features, target: TargetColumn) -> "TrainingData":
         """Join features and a target of the same rows."""
         rows = attach_targets(features.X, target.values, target.label)
-        return cls(rows, features.categorical, target.name, target.task, target.n_classes)
+        return cls(
+            rows, features.categorical, target.name, target.task, target.n_classes, features.formats
+        )
 
     @property
     def is_classification(self) -> bool:
@@ -84,7 +88,9 @@ def read_columns(
     )
     left_out = {target_name, *ignored}
     feature_names = [name for name in table.columns if name not in left_out]
-    return _read_features(table, feature_names, declared_categorical), target
+    features = _read_features(table, feature_names, declared_categorical)
+    table.notes.warn()
+    return features, target
 
 
 def _read_features(table: RawTable, names: list[str], declared_categorical: list[str]) -> Features:
@@ -113,7 +119,7 @@ def _read_features(table: RawTable, names: list[str], declared_categorical: list
             f"{table.path} has no column to learn from, besides the target, those in --ignore "
             "and those like an ID (which --categorical keeps)."
         )
-    return Features(pa.table(columns), categorical)
+    return Features(pa.table(columns), categorical, table.notes.formats)
 
 
 def _is_like_an_id(name: str, column: pa.ChunkedArray) -> bool:

@@ -62,6 +62,8 @@ class Fitted:
     class_factors: np.ndarray | None = None
     device: str | None = None  #: the back end that trained
     max_features: int | None = None  #: the number of columns drawn at each node
+    #: Each column's decimal mark or date format in the file that the command read, or "".
+    file_formats: Sequence[str] | None = None
 
     # Of a single tree.
     pruning_table: Mapping[str, np.ndarray] | None = None
@@ -105,6 +107,8 @@ class Fitted:
         for name, column in (self.pruning_table or {}).items():
             notes[_TABLE_PREFIX + name] = column
         notes["class_factors"] = self.class_factors
+        if self.file_formats is not None:
+            notes["file_formats"] = np.array(self.file_formats, object)
         if self.seeds is not None:
             notes["seeds"] = np.array([_NO_SEED if seed is None else seed for seed in self.seeds])
         return {name: note for name, note in notes.items() if note is not None}
@@ -127,4 +131,7 @@ def fields_from_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
         "pruning_table": pruning_table or None,
         "class_factors": notes.get("class_factors"),
         "seeds": seeds,
+        "file_formats": np.ravel(notes["file_formats"]).tolist()
+        if "file_formats" in notes
+        else None,
     }

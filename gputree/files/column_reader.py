@@ -1,7 +1,6 @@
 """Cleans one column of a file: its padding, its missing values, and types that no tree splits."""
 
 import unicodedata
-import warnings
 from collections.abc import Collection
 from typing import NoReturn
 
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from gputree.files.chunked_arrays import cast_chunks, map_chunks, null_unless
 from gputree.files.options import MISSING_WORDS
-from gputree.files.phrases import MAX_QUOTED, count_phrase, list_phrase
+from gputree.files.phrases import MAX_QUOTED
 from gputree.files.raw_table import PADDING, RawTable
 
 
@@ -62,7 +61,7 @@ class ColumnReader:
         if not pc.any(is_missing).as_py():
             return texts
         if self.options.na is None:
-            self._warn_of_default_words(texts.filter(is_missing))
+            self._note_default_words(texts.filter(is_missing))
         return null_unless(texts, pc.invert(is_missing))
 
     def as_levels(self, known_levels: Collection[str] = ()) -> pa.ChunkedArray:
@@ -79,26 +78,21 @@ class ColumnReader:
         failed = pc.and_(texts.is_valid(), parsed.is_null())
         row = pc.index(failed, True).as_py()
         text = texts[row].as_py()[:MAX_QUOTED]
+        number = self.table.n_rows_above + row + 1
         raise ValueError(
-            f"The {self.label} {expectation}, but row {row + 1:,} holds {text!r}. {advice}"
+            f"The {self.label} {expectation}, but row {number:,} holds {text!r}. {advice}"
         )
 
     def _missing_words(self) -> Collection[str]:
         if self.options.na is not None:
             return self.options.na
-        return MISSING_WORDS if self.table.is_csv else ()  # Parquet has real nulls.
+        has_real_nulls = not self.table.is_csv or self.name in self.table.declared_levels
+        return () if has_real_nulls else MISSING_WORDS
 
-    def _warn_of_default_words(self, missing_texts: pa.ChunkedArray) -> None:
-        """Say which words were taken as missing, since "NA" may be North America."""
+    def _note_default_words(self, missing_texts: pa.ChunkedArray) -> None:
         counts = {row["values"]: row["counts"] for row in missing_texts.value_counts().tolist()}
         counts.pop("", None)
-        if counts:
-            warnings.warn(
-                f"In {self.label}, {count_phrase(sum(counts.values()), 'cell')} of "
-                f"{list_phrase(sorted(counts))} read as missing. "
-                "--na sets the words that mean so, and --na '' none.",
-                stacklevel=2,
-            )
+        self.table.notes.count_missing_words(self.name, counts)
 
 
 def compose_accents(texts: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,168 +1,144 @@
-"""Splits a delimited text file into columns of text.
+"""Takes the names off the top of a delimited text file, and copies its rows for DuckDB."""
 
-Python decompresses and decodes it into a temporary copy, which DuckDB then parses.
-"""
-
-import bz2
 import glob
-import gzip
-import io
-import lzma
 import re
-import zipfile
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Any, TextIO
 
-import pyarrow as pa
-
-from gputree.files.database import connect, fetch
+from gputree.files import header
+from gputree.files.csv_copy import CsvCopy, describe_open_quote, query_csv
+from gputree.files.database import connect
 from gputree.files.options import ReadOptions
-from gputree.files.parsed_file import ParsedFile, check_width
+from gputree.files.parsed_file import Heading, check_width, given_names
 from gputree.files.phrases import MAX_QUOTED
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from gputree.files.text_file import TextFile, open_text
 
 _USUAL_DELIMITERS = ",;|\t"
-_BYTE_ORDER_MARK = "\ufeff"
 _QUOTED_FIELD = re.compile(r'"[^"]*"')
-_UNCLOSED_FIELD = re.compile(r'(^|[,;|\t])"([^"]|"")*$')
-#: A header whose quote is still open after this many characters is taken to be broken.
-_MAX_HEADER_LENGTH = 2**16
-#: A line with too many fields may be the real header, if it is this close below the first line.
-_MAX_TITLE_LINES = 30
-#: The parts of DuckDB's report of a line that it cannot parse.
-_REPORTED_LINE = re.compile(rf"on Line: (\d+)\s+Original Line:\s*(.{{0,{MAX_QUOTED}}})")
-_REPORTED_FIELDS = re.compile(r"Found: (\d+)")
+_UNCLOSED_FIELD = re.compile(r'(^|[,;|\t])"[^"]*$')
+_LINE_OF_SPACES = re.compile(r"\n +(?=\n)")
+#: How Excel is told the delimiter.
+_DELIMITER_LINE = re.compile(r'(?i)"?sep=(.)"?[,;\t ]*\n')
+_ARFF_LINE = re.compile(r"(?i)@relation\s")
+#: The header is judged on so many first lines, or on fewer if they hold so many characters.
+_HEAD_LINES = 300
+_HEAD_LENGTH = 2**22
 
 
-def parse_csv(path: Path, options: ReadOptions) -> ParsedFile:
-    """Parse a text file, which may be compressed. Every row must be as wide as the header."""
-    with TemporaryDirectory(prefix="gputree-") as folder, connect() as connection:
-        header_copy = Path(folder, "header.csv")
-        whole_copy = Path(folder, "whole.csv")
-        n_lines_above = _copy_as_utf8(path, options, header_copy, whole_copy)
-        delimiter, n_columns = _sniff_header(connection, header_copy, options.delimiter_character)
-        try:
-            query = connection.read_csv(
-                glob.escape(str(whole_copy)),
-                auto_detect=False,
-                hive_partitioning=False,
-                delimiter=delimiter,
-                columns={f"c{index}": "VARCHAR" for index in range(n_columns)},
-                quotechar='"',
-                escapechar='"',
-                header=False,  # The header is read as a row, so that DuckDB changes no name.
-            )
-            table = fetch(connection, query)
-        except Exception as error:
-            problem = _describe_bad_line(str(error), n_lines_above, n_columns)
-            if problem:
-                raise ValueError(problem) from None
-            raise
-    names = [column[0].as_py() for column in table.columns]
-    return ParsedFile(names, table.slice(1).columns, delimiter)
+def copy_csv(path: Path, options: ReadOptions, folder: Path) -> CsvCopy:
+    """Copy the rows of a text file, which may be compressed, into `folder`."""
+    with open_text(path, options.encoding) as text:
+        head = _read_head(text, options.skip_rows)
+        delimiter = options.delimiter_character
+        assumptions = []
+
+        if declared := _DELIMITER_LINE.fullmatch(head[0]):
+            delimiter = delimiter or declared[1]
+            assumptions.append(f"the line {head[0].strip()!r} names the delimiter")
+            head = _from_first_text(head[1:], options.skip_rows)
+        if options.header and not options.skip_rows:
+            title = header.find_title(head, delimiter or _USUAL_DELIMITERS)
+            if title:
+                delimiter = title.delimiter
+                head = head[title.n_lines :]
+                assumptions.append(f"the table starts in line {text.n_lines - len(head) + 1:,}")
+
+        n_lines_above = text.n_lines - len(head)
+        first_row = _first_row(head, n_lines_above)
+        delimiter, names = _split_first_row(first_row, delimiter, folder / "first.csv")
+        if _has_header(head, delimiter, options):
+            head = head[len(first_row) :]
+            n_lines_above += len(first_row)
+            if options.names is not None:
+                assumptions.append("the given names replace its header")
+        if options.names is not None or not options.header:
+            names = given_names(options, len(names))
+
+        heading = Heading(names, delimiter, assumptions=tuple(assumptions))
+        copy = CsvCopy(folder / "rows.csv", heading, n_lines_above)
+        copy.write(map(_without_lines_of_spaces, chain(["".join(head)], text.blocks())))
+    return copy
 
 
-def _open_only_member(path: Path) -> IO[bytes]:
-    """Open the one file of a zip archive. Folders, and what macOS adds, do not count."""
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
-        if len(names) != 1:
-            raise ValueError(f"it holds {len(names)} files. Unpack the one to read.")
-        return archive.open(names[0])
-
-
-_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, "zstd"),
-    ".zip": _open_only_member,
-}
-
-
-def _open_bytes(path: Path) -> IO[bytes]:
-    decompressor = _DECOMPRESSORS.get(path.suffix.lower())
-    return decompressor(path) if decompressor else path.open("rb")
-
-
-def _copy_as_utf8(path: Path, options: ReadOptions, header_copy: Path, whole_copy: Path) -> int:
-    """Copy the table with plain line ends, and its header apart. Return the lines above it."""
-    with _open_bytes(path) as raw, io.TextIOWrapper(raw, options.encoding) as text:
-        header, n_lines_above = _read_header(text, options.skip_rows)
-        header_copy.write_text(header, "utf-8", newline="\n")
-        with whole_copy.open("w", encoding="utf-8", newline="\n") as copy:
-            copy.write(header)
-            # A line of spaces becomes an empty one, which DuckDB skips but still counts.
-            copy.writelines(line if line.strip(" \n") else "\n" for line in text)
-    return n_lines_above
-
-
-def _read_header(text: TextIO, skip_rows: int) -> tuple[str, int]:
-    """Return the first line after `skip_rows` that is not blank, and the lines above it."""
-    for n_lines_above, line in islice(enumerate(text), skip_rows, None):
-        if not line.strip(f"{_BYTE_ORDER_MARK} \t\n"):
-            continue
-        if "\0" in line:  # UTF-16 without a byte-order mark can pass for UTF-8.
-            raise UnicodeError
-        return _complete_header(line.removeprefix(_BYTE_ORDER_MARK), text), n_lines_above
-    raise ValueError("it is empty after --skip-rows." if skip_rows else "it is empty.")
-
-
-def _complete_header(header: str, text: TextIO) -> str:
-    """Add lines to the header while a quoted name goes on over a line break."""
-    while _UNCLOSED_FIELD.search(_QUOTED_FIELD.sub("x", header)):
-        line = text.readline()
-        if not line or len(header) > _MAX_HEADER_LENGTH:
+def _read_head(text: TextFile, skip_rows: int) -> list[str]:
+    """Return the first lines after `skip_rows`, from one that is not blank."""
+    head = []
+    length = 0
+    for line in _skip_blank(islice(text, skip_rows, None)):
+        head.append(line)
+        length += len(line)
+        if len(head) == _HEAD_LINES or length > _HEAD_LENGTH:
             break
-        header += line
-    return header
+    head = _from_first_text(head, skip_rows)
+    if "\0" in head[0]:  # UTF-16 without a byte-order mark can pass for UTF-8.
+        raise UnicodeError
+    if any(map(_ARFF_LINE.match, head)):
+        raise ValueError("it is ARFF. End its name in .arff.")
+    return head
 
 
-def _sniff_header(
-    connection: "DuckDBPyConnection", header_copy: Path, delimiter: str | None
-) -> tuple[str, int]:
-    """Return the delimiter and the number of columns.
+def _skip_blank(lines: Iterator[str]) -> Iterator[str]:
+    return dropwhile(lambda line: not line.strip("\ufeff \t\n"), lines)
 
-    DuckDB sees the header alone: given the rows too, it bends the table to fit a bad one.
+
+def _from_first_text(lines: list[str], skip_rows: int) -> list[str]:
+    lines = list(_skip_blank(iter(lines)))
+    if not lines:
+        raise ValueError("it is empty after --skip-rows." if skip_rows else "it is empty.")
+    return lines
+
+
+def _first_row(head: list[str], n_lines_above: int) -> list[str]:
+    """Return the first row's lines. There are several if a quoted name holds a line break."""
+    for index, line in enumerate(head):
+        open_quote = '"' if index else ""
+        if not _UNCLOSED_FIELD.search(_QUOTED_FIELD.sub("x", open_quote + line)):
+            return head[: index + 1]
+    raise ValueError(describe_open_quote(n_lines_above + 1, head[0]))
+
+
+def _split_first_row(
+    lines: list[str], delimiter: str | None, path: Path
+) -> tuple[str, Sequence[str | None]]:
+    """Return the delimiter and the cells.
+
+    DuckDB sees this row alone: given the others too, it bends the table to fit a bad one.
     """
-    header = header_copy.read_text("utf-8")
-    candidates = delimiter or _USUAL_DELIMITERS
-    check_width(1 + max(header.count(candidate) for candidate in candidates))
+    row = "".join(lines)
+    check_width(1 + max(map(row.count, delimiter or _USUAL_DELIMITERS)))
+    path.write_text(row, "utf-8", newline="\n")
 
     settings = """header = false, all_varchar = true, quote = '"', escape = '"', comment = ''"""
-    arguments = [glob.escape(str(header_copy))]
+    arguments = [glob.escape(str(path))]
     if delimiter:
         settings += ", delim = ?"
         arguments.append(delimiter)
     sql = f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, {settings})"
-    return connection.execute(sql, arguments).fetchall()[0]
+    with connect() as connection:
+        found, n_columns = connection.execute(sql, arguments).fetchall()[0]
+        return found, query_csv(connection, path, found, n_columns).fetchall()[0]
 
 
-def _describe_bad_line(report: str, n_lines_above: int, n_columns: int) -> str | None:
-    """Put DuckDB's report of a line in terms of our flags. Return None for any other error."""
-    reported_line = _REPORTED_LINE.search(report)
-    if not reported_line:
-        return None
-    number_in_copy = int(reported_line[1])
-    number = number_in_copy + n_lines_above
-    line = f"line {number:,} ({reported_line[2]!r})"
-    if "unterminated quote" in report:
-        return f'{line} has a quote that is not closed. Inside quotes, write a quote as "".'
-    reported_fields = _REPORTED_FIELDS.search(report)
-    if not reported_fields:
-        return f"{line} is too long, or is not CSV."
+def _has_header(head: list[str], delimiter: str, options: ReadOptions) -> bool:
+    """Whether the first row is a header. Raise if it should be one, but is like the others."""
+    if not options.header:
+        return False
+    rows = [row.cells for row in header.split_rows(head, delimiter)]
+    if not rows:
+        return options.names is None
+    first, *below = rows
+    if options.names is not None:
+        return first == list(options.names) or header.is_header(first, below)
+    if header.is_data(first, below):
+        raise ValueError(
+            f"its first line ({head[0].rstrip()[:MAX_QUOTED]!r}) looks like a row of data. Pass "
+            "--no-header to call the columns x0, x1 and so on, or name them with --names. If it "
+            "is the header, repeat it in --names."
+        )
+    return True
 
-    too_many = int(reported_fields[1]) > n_columns
-    comparison = "more" if too_many else "fewer"
-    may_be_header = too_many and number_in_copy < _MAX_TITLE_LINES
-    skip_rows = str(number - 1) if may_be_header else "N"
-    return (
-        f"{line} has {comparison} fields than the {n_columns} of the header in line "
-        f"{n_lines_above + 1}. Mend the line, or name the right --delimiter. If a title stands "
-        f"above the table, pass --skip-rows {skip_rows}."
-    )
+
+def _without_lines_of_spaces(block: str) -> str:
+    """A line of spaces becomes an empty one, which DuckDB skips but still counts."""
+    return _LINE_OF_SPACES.sub("\n", "\n" + block)[1:]

@@ -72,3 +72,14 @@ def fetch(connection: "DuckDBPyConnection", query: "DuckDBPyRelation") -> pa.Tab
         while not result.done():
             connection.interrupt()
             futures.wait([result], _WAKE_SECONDS)
+
+
+def stream(query: "DuckDBPyRelation", n_rows: int) -> Iterator[pa.Table]:
+    """Yield a query's rows, in at least one batch. DuckDB reads only a little ahead."""
+    reader = query.arrow(n_rows)
+    is_empty = True
+    for batch in reader:
+        is_empty = False
+        yield pa.Table.from_batches([batch])
+    if is_empty:
+        yield reader.schema.empty_table()

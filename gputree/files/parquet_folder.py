@@ -10,8 +10,8 @@ import pyarrow.dataset as ds
 from dask.utils import natural_sort_key
 
 from gputree.files.options import ReadOptions
-from gputree.files.parsed_file import ParsedFile
-from gputree.files.parser import PARQUET_SUFFIXES
+from gputree.files.parquet_parser import PARQUET_SUFFIXES
+from gputree.files.parsed_file import Heading
 from gputree.files.phrases import list_phrase
 from gputree.files.raw_table import RawTable
 
@@ -42,8 +42,7 @@ class ParquetFolder(NamedTuple):
     def raw_table(self, tables: Sequence[pa.Table]) -> RawTable:
         """Join what `read` returned, as if it were one file."""
         table = pa.concat_tables(tables)
-        parsed = ParsedFile(table.column_names, table.columns, delimiter=None)
-        return RawTable(self.path, self.options, parsed)
+        return RawTable(self.path, self.options, Heading(table.column_names), table)
 
 
 def open_folder(path: Path, options: ReadOptions) -> tuple[ParquetFolder, list[Partition]]:

@@ -1,37 +1,101 @@
-"""Parses a file in the format that its name says, and words each failure for the user."""
+"""Opens a file in the format that its name says, and words each failure for the user."""
 
-import glob
 import lzma
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import pyarrow.parquet as pq
+import pyarrow as pa
 
-from gputree.files.csv_parser import parse_csv
-from gputree.files.database import connect, fetch
+from gputree.files.csv_parser import copy_csv
+from gputree.files.database import connect
 from gputree.files.options import ReadOptions
-from gputree.files.parsed_file import ParsedFile, check_width
+from gputree.files.parquet_parser import ParquetFile, is_parquet
+from gputree.files.parsed_file import StoredTable
+from gputree.files.text_file import content_suffix
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_OTHER_WORKBOOK_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
 #: What the decompressors raise for a file that is cut short, or is not theirs.
 _DAMAGE_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError)
+#: What a file is that was to be read as text, by its first bytes.
+_SIGNATURES = {
+    b"SQLite format 3\0": "a SQLite database. Export the table as CSV",
+    b"PAR1\x15": "Parquet. End its name in .parquet",
+    b"ARROW1\0": "an Arrow or Feather file. Save it as Parquet",
+    b"PK\3\4": "a workbook or another zip archive. End its name in .xlsx or .zip",
+    b"\x1f\x8b": "compressed. End its name in .gz",
+    b"\x28\xb5\x2f\xfd": "compressed. End its name in .zst",
+    b"\xfd7zXZ": "compressed. End its name in .xz",
+    b"\xd0\xcf\x11\xe0": "an old or an encrypted workbook. Save the sheet as .xlsx or CSV",
+    b"\x89HDF": "an HDF5 file. Save the table as Parquet",
+    b"\x93NUMPY": "a NumPy array. Load it in Python",
+    b"%PDF-": "a PDF document",
+}
+#: A batch has about this many cells.
+_BATCH_CELLS = 2**20
 
 
-def parse_file(path: Path, options: ReadOptions) -> ParsedFile:
-    """Parse a CSV or Parquet file.
+class OpenFile(NamedTuple):
+    """A file whose rows can be read, whole or in batches."""
 
-    The parsers' messages start with "it" or a line, and complete the phrase "Cannot read FILE:".
-    """
+    path: Path
+    options: ReadOptions
+    stored: StoredTable
+
+    def read(self) -> pa.Table:
+        with _naming_the_file(self.path, self.options), connect() as connection:
+            return self.stored.read(connection)
+
+    def read_batches(self) -> Iterator[pa.Table]:
+        n_rows = max(_BATCH_CELLS // len(self.stored.heading.names), 1)
+        with _naming_the_file(self.path, self.options), connect() as connection:
+            yield from self.stored.read_batches(connection, n_rows)
+
+
+@contextmanager
+def open_file(path: Path, options: ReadOptions) -> Iterator[OpenFile]:
+    """Open a file. All but Parquet are copied to the temporary folder while the block lasts."""
+    with TemporaryDirectory(prefix="gputree-") as folder:
+        with _naming_the_file(path, options):
+            stored = _open_by_suffix(path, options, Path(folder))
+        yield OpenFile(path, options, stored)
+
+
+def _open_by_suffix(path: Path, options: ReadOptions, folder: Path) -> StoredTable:
+    """The libraries for workbooks and ARFF are imported only for those."""
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_WORKBOOK_SUFFIXES:
+        raise ValueError(f"it is a workbook of the kind {suffix}. Save the sheet as CSV or .xlsx.")
+    if suffix in _WORKBOOK_SUFFIXES:
+        from gputree.files.workbook_parser import copy_workbook
+
+        return copy_workbook(path, options, folder)
+
+    is_arff = content_suffix(path) == ".arff"
+    if not is_arff and not is_parquet(path):
+        return copy_csv(path, options, folder)
+    if options.names is not None or not options.header:
+        raise ValueError("it names its own columns. Leave out --no-header and --names.")
+    if is_arff:
+        from gputree.files.arff_parser import copy_arff
+
+        return copy_arff(path, options, folder)
+    return ParquetFile.open(path)
+
+
+@contextmanager
+def _naming_the_file(path: Path, options: ReadOptions) -> Iterator[None]:
+    """The parsers' messages start with "it" or a line, and complete "Cannot read FILE:"."""
     try:
-        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
-            raise ValueError("it is a workbook. Save the sheet as CSV.")
-        if _is_parquet(path):
-            return _parse_parquet(path)
-        return parse_csv(path, options)
+        yield
+        return
     except UnicodeError:
-        problem = (
+        problem = _describe_binary(path) or (
             f"it is not {options.encoding} text. Name its --encoding, such as utf-16, cp1252 or "
             "gbk. A Parquet or compressed file needs its usual suffix."
         )
@@ -45,20 +109,16 @@ def parse_file(path: Path, options: ReadOptions) -> ParsedFile:
         problem = str(error)
         if "when sniffing" in problem:
             problem = "its header is not CSV. Check its quotes, --delimiter and --skip-rows."
-    raise ValueError(f"Cannot read {path}: {problem}")
+    raise ValueError(f"Cannot read {path}: {problem}") from None
 
 
-def _is_parquet(path: Path) -> bool:
-    """Some writers add the codec, as in "a.parquet.gzip". But "a.parquet.csv" is CSV."""
-    if path.suffix.lower() == ".csv":
-        return False
-    return any(suffix.lower() in PARQUET_SUFFIXES for suffix in path.suffixes[-2:])
-
-
-def _parse_parquet(path: Path) -> ParsedFile:
-    with path.open("rb") as file:  # DuckDB would rename columns that differ in case alone.
-        names = pq.read_schema(file).names
-    check_width(len(names))
-    with connect() as connection:
-        query = connection.read_parquet(glob.escape(str(path.absolute())), hive_partitioning=False)
-        return ParsedFile(names, fetch(connection, query).columns, delimiter=None)
+def _describe_binary(path: Path) -> str | None:
+    """Say what kind of file this is, if it is a well-known one that is not text."""
+    if not path.is_file() or content_suffix(path) != path.suffix.lower():
+        return None
+    with path.open("rb") as file:
+        start = file.read(max(map(len, _SIGNATURES)))
+    for signature, description in _SIGNATURES.items():
+        if start.startswith(signature):
+            return f"it is {description}."
+    return None

@@ -5,15 +5,19 @@ import re
 import unicodedata
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from gputree.files.notes import Notes
 from gputree.files.options import ReadOptions
-from gputree.files.parsed_file import ParsedFile
-from gputree.files.parser import parse_file
+from gputree.files.parsed_file import Heading
+from gputree.files.parser import OpenFile, open_file
 from gputree.files.phrases import list_phrase
+from gputree.files.readings import number_readings
 
 #: What is trimmed from names and cells: spaces of any width, and what fixed-width exports leave.
 PADDING = " \t\n\r\0\xa0\u200b\u202f\u3000\ufeff"
@@ -25,6 +29,8 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合计|总计|合計|�
 _TITLE_ADVICE = "If a title or a row of group names stands above the header, pass --skip-rows N."
 #: A name is suggested for a misspelt one if difflib rates them at least this alike.
 _MIN_SIMILARITY = 0.75
+#: Each column is searched for decimal commas in so many cells.
+_N_SEARCHED_CELLS = 1000
 
 
 def clean_text(text: str) -> str:
@@ -38,7 +44,7 @@ def _loose_name(name: str) -> str:
 
 
 class RawTable:
-    """A file's columns by name, as it stores them.
+    """A file's columns by name, as it stores them: all of its rows, or a batch.
 
     Attributes
     ----------
@@ -46,36 +52,82 @@ class RawTable:
     options : ReadOptions
     delimiter : str or None
         None for Parquet.
+    declared_levels : set of str
+        The columns that the file itself calls categories.
     columns : dict of str to pyarrow.ChunkedArray
-        By their cleaned names, in the file's order. Those of a CSV file are all text.
+        By their cleaned names, in the file's order. All but Parquet's are text.
     n_rows : int
+    n_rows_above : int
+        In earlier batches.
+    notes : Notes
+        To which the readers of its columns add.
     """
 
-    def __init__(self, path: Path, options: ReadOptions, parsed: ParsedFile) -> None:
+    def __init__(
+        self,
+        path: Path,
+        options: ReadOptions,
+        heading: Heading,
+        rows: pa.Table,
+        n_rows_above: int = 0,
+        is_last: bool = True,
+    ) -> None:
         self.path = path
         self.options = options
-        self.delimiter = parsed.delimiter
-        self.n_rows = len(parsed.columns[0])
+        self.delimiter = heading.delimiter
+        self.declared_levels = set(map(clean_text, heading.declared_levels))
+        self.n_rows = len(rows)
+        self.n_rows_above = n_rows_above
+        self.notes = Notes(path, heading.assumptions)
+        self._assumptions = heading.assumptions
         if not self.n_rows:
             raise ValueError(f"{path} has a header but no rows.")
 
-        names = [clean_text(name or "") for name in parsed.names]
+        names = [clean_text(name or "") for name in heading.names]
         self._check_header(names)
-        self.columns = self._columns_by_name(names, parsed.columns)
+        self.columns = self._columns_by_name(names, rows.columns)
         self._names_by_loose_name: dict[str, list[str]] = defaultdict(list)
         for name in self.columns:
             self._names_by_loose_name[_loose_name(name)].append(name)
-        if self.is_csv:
+        if self.is_csv and is_last:
             self._drop_totals_row()
 
     @classmethod
     def read(cls, path: Path, options: ReadOptions) -> "RawTable":
-        """Read a CSV or Parquet file."""
-        return cls(path, options, parse_file(path, options))
+        """Read a whole file."""
+        with open_file(path, options) as file:
+            return cls(path, options, file.stored.heading, file.read())
+
+    @classmethod
+    def read_batches(cls, file: OpenFile) -> Iterator["RawTable"]:
+        """Read a file in bounded memory."""
+        heading = file.stored.heading
+        n_rows_above = 0
+        held: list[pa.Table] = []
+        for rows in file.read_batches():
+            if len(held) == 2:
+                yield cls(file.path, file.options, heading, held[0], n_rows_above, is_last=False)
+                n_rows_above += len(held.pop(0))
+            held.append(rows)
+        # The last two go together, so that a row of totals has others to be compared with.
+        yield cls(file.path, file.options, heading, pa.concat_tables(held), n_rows_above)
+
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        """Whether some column can be read only as numbers such as "12,5"."""
+        if not self.is_csv:
+            return False
+        for column in self.columns.values():
+            cells = column.drop_null()[:_N_SEARCHED_CELLS]
+            texts = pc.utf8_trim(cells, PADDING)
+            with_digits = texts.filter(pc.match_substring_regex(texts, r"\d"))
+            if number_readings(with_digits, None).formats == (",",):
+                return True
+        return False
 
     @property
     def is_csv(self) -> bool:
-        """Whether it came from delimited text, which stores no types."""
+        """Whether its cells are all text, as in every format but Parquet."""
         return self.delimiter is not None
 
     def find_column(self, name: str, purpose: str) -> str:
@@ -106,8 +158,12 @@ class RawTable:
         closest = difflib.get_close_matches(absent[0], self.columns, n=1, cutoff=_MIN_SIMILARITY)
         if closest:
             advice = f"Did you mean {closest[0]!r}?"
+        elif self._assumptions:
+            advice = f"It was assumed that {'; '.join(self._assumptions)}."
+        elif not self.options.header:
+            advice = "To name them, pass --names."
         else:
-            advice = "If that is not its header, see --skip-rows and --delimiter."
+            advice = "If that is not its header, see --no-header, --skip-rows and --delimiter."
         raise ValueError(
             f"{self.path} has no column {list_phrase(absent)} ({purpose}). It has "
             f"{list_phrase(list(self.columns), max_items=20)}. {advice}"
@@ -124,10 +180,10 @@ class RawTable:
                 f"line must give each column a name of its own. {_TITLE_ADVICE}"
             )
         numbers = [name for name in names if _FRACTION.fullmatch(name)]
-        if self.is_csv and numbers:
+        if self.is_csv and numbers and self.options.names is None:
             warnings.warn(
                 f"{self.path} has columns named {list_phrase(numbers)}. If its first line is a "
-                "row of data, add a header.",
+                "row of data, pass --no-header.",
                 stacklevel=2,
             )
 

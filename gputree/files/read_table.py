@@ -23,28 +23,31 @@ def read_table(
     na: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
+    sheet: str | None = None,
+    header: bool = True,
+    names: str | Sequence[str] | None = None,
 ) -> "pyarrow.Table":
-    """Read a CSV, TSV or Parquet file as the `gputree` command does.
+    """Read a CSV, TSV, Parquet, Excel or ARFF file as the `gputree` command does.
 
     All rows decide whether a column holds integers, floats, dates or text. Where that would be a
-    guess, as for "1,234" or "01/02/2024", the read stops and says what to pass.
+    guess, as for only "1,234" or "01/02/2024", the read stops and says what to pass.
 
     Parameters
     ----------
     path : str or path-like
-        One local file. A name that ends in .parquet or .pq is Parquet. Any other is text, which
-        may be compressed: .gz, .bz2, .xz, .zst, or a .zip of one file.
+        One local file. A name that ends in .parquet or .pq is Parquet, in .xlsx or .xlsm a
+        workbook, and in .arff ARFF. Any other is delimited text. That and ARFF may be compressed:
+        .gz, .bz2, .xz, .zst, or a .zip of one file.
     encoding : str, default="utf-8"
         Any of Python's codecs, such as "utf-16", "cp1252" or "gbk".
     delimiter : str, default=None
         One character, or "tab". If None, the comma, semicolon, tab or bar that parts the header.
     skip_rows : int, default=0
-        The number of lines above the header.
+        The number of lines above the header. If 0, a title is found and left out.
     decimal : {".", ","}, default=None
-        The decimal mark. Once it is named, thousands marks are read too. If None, numbers have a
-        point and no thousands marks.
+        The decimal mark. If None, each column's, where only one fits.
     date_format : str, default=None
-        As for `strptime`, such as "%d/%m/%Y". Dates that start with the year need none.
+        As for `strptime`, such as "%d/%m/%Y". If None, each column's, where only one fits.
     na : str or list of str, default=None
         The words that mean a missing value. If None, those of a text file are "NA", "n/a", "null",
         "?" and the like, and Parquet has none. An empty cell is always missing.
@@ -52,6 +55,13 @@ def read_table(
         Columns to keep as text, whatever they look like.
     ignore : str or list of str, default=()
         Columns to leave out.
+    sheet : str, default=None
+        The name of a workbook's sheet. If None, the first.
+    header : bool, default=True
+        If False, the first line is a row of data, and the columns are "x0", "x1" and so on.
+    names : list of str, default=None
+        A name for each column. The first line is then a row of data, unless `header` is True and
+        the line is plainly a header.
 
     Returns
     -------
@@ -71,8 +81,8 @@ def read_table(
     Warns
     -----
     UserWarning
-        If default words are read as missing, levels differ only in case, the header looks like
-        data, or a last row of totals is left out.
+        If a title, a decimal mark or a date format is assumed, default words are read as missing,
+        levels differ only in case, or a last row of totals is left out.
 
     Examples
     --------
@@ -87,14 +97,25 @@ def read_table(
     {'store': ['007', '012'], 'net': [1234.5, 99.0]}
     """
     try:
-        missing_words = None if na is None else _as_sequence(na)
-        options = ReadOptions(encoding, delimiter, skip_rows, decimal, date_format, missing_words)
+        options = ReadOptions(
+            encoding,
+            delimiter,
+            skip_rows,
+            decimal,
+            date_format,
+            na=None if na is None else _as_sequence(na),
+            sheet=sheet,
+            header=header,
+            names=None if names is None else list(_as_sequence(names)),
+        )
         file = Path(path).expanduser()
         return _read(file, options, _as_sequence(categorical), _as_sequence(ignore))
     except ValueError as error:
         names_a_flag = " --" in f" {error}"
         if names_a_flag:
             error.add_note("In Python, a flag such as --skip-rows is the keyword skip_rows.")
+        if "--no-header" in str(error):
+            error.add_note("--no-header is header=False.")
         raise
 
 
@@ -123,6 +144,7 @@ def _read(
         reader = ColumnReader(raw, name)
         columns[name] = reader.as_levels() if name in categorical else read_inferred(reader)
     table = pa.table(columns)
+    raw.notes.warn()
 
     may_have_empty_rows = raw.is_csv and all(column.null_count for column in raw.columns.values())
     if not columns or not may_have_empty_rows:

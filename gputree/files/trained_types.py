@@ -14,11 +14,21 @@ from gputree.files.raw_table import clean_text
 from gputree.table.column import Column
 from gputree.table.values import Family
 
+_FORMATTED = (Family.NUMBER, Family.DATE, Family.INSTANT)
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 
 
-def read_as_trained(reader: ColumnReader, column: Column) -> pa.ChunkedArray:
-    """Return the reader's values in the type of `column`, or raise if a text cannot be one."""
+def has_format(reader: ColumnReader, column: Column) -> bool:
+    """Whether the reader holds text that is to become numbers or dates."""
+    is_boolean = column.dtype.kind == "b"
+    return column.family in _FORMATTED and not is_boolean and is_text(reader.as_stored())
+
+
+def read_as_trained(reader: ColumnReader, column: Column, found_format: str) -> pa.ChunkedArray:
+    """Return the reader's values in the type of `column`, or raise if a text cannot be one.
+
+    If it `has_format`, a `FormatSurvey` must have found that `found_format` fits.
+    """
     if column.family == Family.NOTHING:  # No split uses it.
         return pa.chunked_array([np.full(reader.table.n_rows, np.nan)])
     if column.family == Family.TEXT:
@@ -32,18 +42,20 @@ def read_as_trained(reader: ColumnReader, column: Column) -> pa.ChunkedArray:
 
     texts = reader.as_text()
     if column.family != Family.NUMBER:
-        values = parse_dates(texts, reader.options.date_format)
-        advice = "Say how dates are written with --date-format, or pass a word for no date to --na."
-    elif column.dtype.kind == "b":
-        values = _look_up(pc.utf8_lower(texts), _BOOLEANS)
-        advice = "Write true or false there, or pass a word for no value to --na."
-    else:
-        values = parse_numbers(texts, reader.options.decimal)
-        advice = "Pass a word for no value to --na, or name the decimal mark with --decimal."
-        if column.dtype == np.float32:  # 0.1 must be the value that training saw.
-            values = values.cast(pa.float32(), safe=False)
+        return parse_dates(texts, found_format)
+    if column.dtype.kind == "b":
+        return _read_booleans(reader, texts)
+    numbers = parse_numbers(texts, found_format)
+    if column.dtype == np.float32:  # 0.1 must be the value that training saw.
+        return numbers.cast(pa.float32(), safe=False)
+    return numbers
+
+
+def _read_booleans(reader: ColumnReader, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    values = _look_up(pc.utf8_lower(texts), _BOOLEANS)
     if n_values(values) < n_values(texts):
-        reader.refuse(texts, values, f"held {column.family.value} in training", advice)
+        advice = "Write true or false there, or pass a word for no value to --na."
+        reader.refuse(texts, values, "held numbers in training", advice)
     return values
 
 

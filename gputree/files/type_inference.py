@@ -25,18 +25,19 @@ from gputree.files.chunked_arrays import (
     share_true,
 )
 from gputree.files.column_reader import ColumnReader, compose_accents
-from gputree.files.date_parser import parse_dates
+from gputree.files.date_parser import LIKE_A_DATE, parse_dates, parse_nearest
 from gputree.files.number_parser import INFINITY_PATTERN, number_pattern, parse_numbers
 from gputree.files.phrases import list_phrase
-
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE_FORMS = (
-    r"\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})",  # 31/01/2024
-    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?",  # 2024-01-31
-    rf"\d\d?[- ]{_MONTH}[- ]\d{{2,4}}",  # 31 Jan 2024
-    rf"{_MONTH} \d\d?,? \d{{4}}",  # Jan 31, 2024
+from gputree.files.raw_table import RawTable
+from gputree.files.readings import (
+    DAY_OR_MONTH_ADVICE,
+    DECIMAL_ADVICE,
+    STANDARD,
+    Readings,
+    date_readings,
+    number_readings,
 )
-_LIKE_A_DATE = rf"({'|'.join(_DATE_FORMS)})(,?[ T]\d\d?:\d\d.*)?"
+
 #: Every number and date matches this, so a column in which nothing does is plainly text.
 _MAY_BE_NUMBER_OR_DATE = rf".*\d.*|[-+]?{INFINITY_PATTERN}"
 _DIGITS = r"\d+"
@@ -49,6 +50,11 @@ _AMOUNT = r"[-+(]?[$€£¥₹] ?-?[\d.,]+\)?|[-+]?[\d.,]+ ?[%$€£¥]|\([\d.,]
 _LEDGER_NEGATIVE = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 #: Spreadsheet errors, dashes, and other ways to write that there is no value.
 _NO_VALUE = re.compile(r"#.*[!?]|[-\u2013\u2014.?]+|n[./]?a\.?|nan|nil|null|missing", re.IGNORECASE)
+
+_STRAY_ADVICE = (
+    "Leave only the number there, or pass a word for no value to --na. If it is a second header "
+    "row, delete it. If they are not numbers, use --categorical or --ignore."
+)
 
 #: A column's type is looked for in about this many cells, and then checked in all.
 _SAMPLE_SIZE = 1000
@@ -67,6 +73,8 @@ _MAX_COMPARED_LEVELS = 20_000
 
 def read_inferred(reader: ColumnReader) -> pa.ChunkedArray:
     """Return the column as numbers, dates or levels, whichever its values are."""
+    if reader.name in reader.table.declared_levels:
+        return reader.as_levels()
     is_csv = reader.table.is_csv
     if not is_csv:
         stored = reader.as_stored()
@@ -94,7 +102,7 @@ def read_inferred(reader: ColumnReader) -> pa.ChunkedArray:
 
 
 def _looks_like_dates(sample: pa.ChunkedArray, date_format: str | None) -> bool:
-    if share_matching(sample, _LIKE_A_DATE) > _MOST:
+    if share_matching(sample, LIKE_A_DATE) > _MOST:
         return True
     if not date_format:
         return False
@@ -102,16 +110,32 @@ def _looks_like_dates(sample: pa.ChunkedArray, date_format: str | None) -> bool:
 
 
 def _read_dates(reader: ColumnReader, texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    dates = parse_dates(texts, reader.options.date_format)
-    if n_values(dates) < n_values(texts):
+    given = reader.options.date_format
+    readings = date_readings(texts, given)
+    if readings.differ:
+        raise ValueError(f"The {reader.label} looks like dates, {DAY_OR_MONTH_ADVICE}")
+    if not readings.formats:
         reader.refuse(
             texts,
-            dates,
+            parse_nearest(texts, given),
             "looks like dates",
             "Say how they are written with --date-format, such as %d/%m/%Y or %m/%d/%Y. Pass "
             "a word for no date to --na. If they are not dates, use --categorical or --ignore.",
         )
-    return dates
+    return parse_dates(texts, _take_format(reader, readings, given))
+
+
+def _take_format(reader: ColumnReader, readings: Readings, given: str | None) -> str:
+    """Return one of some formats that give the same values, and note it."""
+    chosen = readings.formats[0]
+    notes = reader.table.notes
+    if chosen == given:
+        notes.formats[reader.name] = chosen
+    elif chosen != STANDARD:
+        notes.assume_format(reader.name, chosen)
+        if len(readings.formats) > 1:  # It says nothing of other files.
+            del notes.formats[reader.name]
+    return chosen
 
 
 def _try_numbers(
@@ -120,7 +144,13 @@ def _try_numbers(
     """Return the column as numbers, or None if it is text. Raise if it could be either."""
     decimal = reader.options.decimal
     numbers = parse_numbers(texts, decimal)
+    if decimal and n_values(numbers) == n_values(texts):
+        reader.table.notes.formats[reader.name] = decimal
     if n_values(numbers) < n_values(texts):
+        # Parquet's text is meant as text, so its marks are read only if the user says so.
+        readings = number_readings(texts, decimal) if reader.table.is_csv else Readings(())
+        if readings.formats and not readings.differ and not any_matches(texts, _LEADING_ZERO):
+            return parse_numbers(texts, _take_format(reader, readings, decimal))
         _refuse_if_nearly_numbers(reader, texts, numbers)
         return None
     if pa.types.is_integer(numbers.type):
@@ -128,10 +158,15 @@ def _try_numbers(
         return None if is_code else numbers
     if all_match(sample, _DIGITS) and all_match(texts, _DIGITS):
         return None  # Digits beyond 64 bits are codes too, which floats would merge.
-    # Semicolons suggest a country in which "1.234" is over a thousand.
-    if not decimal and reader.table.delimiter == ";" and all_match(texts, _GROUPED_BY_POINT):
+    may_be_grouped = all_match(sample, _GROUPED_BY_POINT) and all_match(texts, _GROUPED_BY_POINT)
+    if not decimal and may_be_grouped and _may_group_by_points(reader.table):
         _ask_for_decimal(reader, texts, full_match(texts, r".*\..*"))
     return numbers
+
+
+def _may_group_by_points(table: RawTable) -> bool:
+    """Whether a file may come from a country in which "1.234" is over a thousand."""
+    return table.delimiter == ";" or table.has_decimal_commas
 
 
 def _ask_for_decimal(
@@ -142,8 +177,7 @@ def _ask_for_decimal(
         texts,
         unambiguous,
         "looks like numbers",
-        "Pass --decimal , for numbers like 1.234,5 or --decimal . for numbers like 1,234.5. "
-        "If they are not numbers, use --categorical or --ignore.",
+        f"{DECIMAL_ADVICE} If they are not numbers, use --categorical or --ignore.",
     )
 
 
@@ -154,17 +188,18 @@ def _refuse_if_nearly_numbers(
     words = null_unless(texts, numbers.is_null())
     needs_decimal = full_match(words, f"{number_pattern('.')}|{number_pattern(',')}")
     if share_true(needs_decimal) > _MOST:
+        _refuse_strays_among_marks(reader, texts)
         _ask_for_decimal(reader, texts, needs_decimal)
     is_code = any_matches(texts, _LEADING_ZERO)
     if not is_code and _words_are_strays(words, numbers):
-        reader.refuse(
-            texts,
-            numbers,
-            "looks like numbers",
-            "Leave only the number there, or pass a word for no value to --na. If it is a "
-            "second header row, delete it. If they are not numbers, use --categorical or "
-            "--ignore.",
-        )
+        reader.refuse(texts, numbers, "looks like numbers", _STRAY_ADVICE)
+
+
+def _refuse_strays_among_marks(reader: ColumnReader, texts: pa.ChunkedArray) -> None:
+    """Raise if a text is no number with either decimal mark, and name that one."""
+    is_number = full_match(texts, f"{number_pattern('.')}|{number_pattern(',')}")
+    if share_true(is_number) < 1:
+        reader.refuse(texts, null_unless(texts, is_number), "looks like numbers", _STRAY_ADVICE)
 
 
 def _words_are_strays(words: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:

@@ -141,7 +141,7 @@ def test_a_failure_leaves_the_old_output_whole(monkeypatch):
     old_output = Path("out.csv").read_text()
     assert old_output.count("\n") == 15
 
-    batches = [[["yes"]]]
+    batches = [[pa.array(["yes"])]]
 
     def fail_after_one_batch(*_):
         if batches:
@@ -149,7 +149,7 @@ def test_a_failure_leaves_the_old_output_whole(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(predict_module, "_BATCH_CELLS", 1)
-    monkeypatch.setattr(predict_module, "_predict_columns", fail_after_one_batch)
+    monkeypatch.setattr(predict_module, "_predict", fail_after_one_batch)
     assert "No space" in error_of("predict", "m.json", WEATHER, "-o", "out.csv")
     assert Path("out.csv").read_text() == old_output
     assert sorted(os.listdir()) == ["m.json", "out.csv"]
@@ -160,7 +160,7 @@ def test_a_failure_leaves_the_old_output_whole(monkeypatch):
     [
         ("m.json t.csv --proba", "predicts numbers"),
         ("m.json t.csv --keep prediction", "two columns"),
-        ("m.json t.csv -o out.parquet", "plain CSV"),
+        ("m.json t.csv -o out.xlsx", "plain CSV or Parquet"),
         ("m.json t.csv -o t.csv", "replace an input"),
         ("t.csv m.json", "t.csv"),
     ],

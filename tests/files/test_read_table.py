@@ -6,6 +6,7 @@ import datetime
 import gzip
 import io
 import lzma
+import tracemalloc
 import zipfile
 from decimal import Decimal
 from pathlib import Path
@@ -114,13 +115,6 @@ def test_a_ragged_row_is_named_by_its_line(read, line, row, fault):
         read("\n".join(lines), skip_rows=1)
 
 
-@pytest.mark.parametrize("title", ["Sales\n\n", "Sales,,,\n,,,\n", "a: 1\nb: 2\n", "x,x,y,y\n"])
-def test_a_title_is_not_taken_for_the_header(read, title):
-    with pytest.raises(ValueError, match="--skip-rows"):
-        read(title + TEXT)
-    assert read(title + TEXT, skip_rows=title.count("\n")) == TABLE
-
-
 def test_a_totals_row_is_left_out_but_a_level_named_total_is_not(read):
     with pytest.warns(UserWarning, match="last row"):
         assert read(TEXT + "Total,,4,999.25\n") == TABLE
@@ -134,11 +128,6 @@ def test_odd_names_are_kept_as_written(read):
     assert read("a,A\n1,2\n") == {"a": [1], "A": [2]}
 
 
-def test_a_header_that_looks_like_data_gets_a_warning(read):
-    with pytest.warns(UserWarning, match="add a header"):
-        read("5.1,a\n4.9,b\n")
-
-
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
@@ -148,7 +137,12 @@ def test_a_header_that_looks_like_data_gets_a_warning(read):
         ('a,b\n1,2\n"3,4\n5,6\n', {}, "line 3 .* quote"),
         ('"a,b\n1,2\n', {}, "quote"),
         (",".join(["x"] * (MAX_COLUMNS + 1)), {}, "limit is 25,000"),
-        (TEXT, {"name": "t.xlsx"}, "Save the sheet as CSV"),
+        (TEXT, {"name": "t.xls"}, "Save the sheet as CSV"),
+        (TEXT, {"name": "t.xlsx"}, "not a zip file"),
+        (b"SQLite format 3\0\x10\0", {}, "it is a SQLite database"),
+        (gzip.compress(b"a,b", mtime=0), {}, "End its name in .gz"),
+        ("% Notes\n@RELATION r\n@attribute a real\n", {}, "End its name in .arff"),
+        ('x,"y\n' + "1,2\n" * 8000, {}, "line 1 \\('x,\"y'\\) has a quote that is not closed"),
         (TEXT, {"name": "t.parquet"}, "Cannot read .*Parquet"),
         pytest.param(
             zip_compress(TEXT, ["a.csv", "b.csv"]), {"name": "t.zip"}, "holds 2 files", id="zip"
@@ -163,6 +157,29 @@ def test_a_header_that_looks_like_data_gets_a_warning(read):
 def test_what_is_not_a_table_is_refused(read, content, options, message):
     with pytest.raises(ValueError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize("line_end", ["", "\n"])
+def test_a_line_past_the_limit_is_refused_wherever_it_is(read, line_end):
+    content = "a,b\n" + "1,2\n" * 1000 + "3," + "x" * 40_000_000 + line_end
+    with pytest.raises(ValueError, match=r"line 1,002 .* The limit is 2,000,000 characters"):
+        read(content)
+
+
+def test_a_quote_that_swallows_the_rest_of_a_large_file_is_refused(read):
+    with pytest.raises(ValueError, match=r"quote|too long"):
+        read("a,b\n" + "1,2\n" * 1000 + '3,"' + "4,5\n" * 10_000_000)
+
+
+def test_a_compressed_line_is_refused_without_being_unpacked(read):
+    content = gzip.compress(b"x" * 1_000_000) * 1000
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"line 1 .* is too long"):
+            read(content, "t.csv.gz")
+        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.fixture

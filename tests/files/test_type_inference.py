@@ -19,17 +19,43 @@ def csv_with_x(*cells):
         (["12,5", "3"], ",", [12.5, 3]),
         (["1.234,5", "-0,5"], ",", [1234.5, -0.5]),
         (["1 234,5", "7"], ",", [1234.5, 7]),
-        (["1.234", "999"], ",", [1234, 999]),
-        (["1.234", "999"], ".", [1.234, 999]),
+        (["1,234", "0,125"], ",", [1.234, 0.125]),
+        (["1.234", "1.234.567"], ",", [1234, 1234567]),
+        (["1,234.5", "2"], ".", [1234.5, 2]),
         (["1,234", "1,234,567"], ".", [1234, 1234567]),
         (["1'234.5", "12,34,567"], ".", [1234.5, 1234567]),
+        (["1 234", "5"], ".", [1234, 5]),
     ],
 )
-def test_marks_in_numbers_need_decimal(read, cells, decimal, numbers):
+def test_marks_that_have_one_reading_are_read(read, cells, decimal, numbers):
     text = csv_with_x(*cells)
+    with pytest.warns(UserWarning, match=r"assumed that numbers are like .* in 'x'"):
+        assert read(text)["x"] == numbers
+    assert read(text, decimal=decimal)["x"] == numbers
+
+
+@pytest.mark.parametrize(
+    ("cell", "with_comma", "with_point"), [("1.234", 1234, 1.234), ("1,234", 1.234, 1234)]
+)
+def test_marks_that_have_two_readings_need_decimal(read, cell, with_comma, with_point):
+    text = csv_with_x(cell, 999)
     with pytest.raises(ValueError, match=r"column 'x'.*row 1 .*--decimal"):
         read(text)
-    assert read(text, decimal=decimal)["x"] == numbers
+    assert read(text, decimal=",")["x"] == [with_comma, 999]
+    assert read(text, decimal=".")["x"] == [with_point, 999]
+
+
+def test_a_point_is_doubted_only_beside_decimal_commas(read):
+    assert read("a\tb\n1.234\t2.5\n")["a"] == [1.234]
+    with pytest.raises(ValueError, match=r"column 'a'.*--decimal"):
+        read("a\tb\n1.234\t2,5\n")
+
+
+def test_both_marks_in_one_column_are_refused(read):
+    with pytest.raises(ValueError, match=r"column 'x'.*--decimal"):
+        read(csv_with_x("1,5", "2.5", "3,5"))
+    with pytest.raises(ValueError, match="row 3 holds 'about 4'"):
+        read(csv_with_x("1,5", "2,5", "about 4"))
 
 
 @pytest.mark.parametrize(("cell", "decimal"), [("12,5", "."), ("12.5", ","), ("0.125", ",")])
@@ -93,7 +119,7 @@ def test_levels_that_differ_in_case_alone_stay_apart_with_a_warning(read):
         ("01/02/2024", "%d/%m/%Y", datetime.date(2024, 2, 1)),
         ("01/02/2024", "%m/%d/%Y", datetime.date(2024, 1, 2)),
         ("1.2.24", "%d.%m.%y", datetime.date(2024, 2, 1)),
-        ("25 Jul 2024", "%d %b %Y", datetime.date(2024, 7, 25)),
+        ("25 Jul 24", "%d %b %y", datetime.date(2024, 7, 25)),
         ("1/2/2024 9:30", "%d/%m/%Y %H:%M", datetime.datetime(2024, 2, 1, 9, 30)),
     ],
 )
@@ -102,6 +128,56 @@ def test_other_dates_need_their_format(read, cell, date_format, value):
     with pytest.raises(ValueError, match=r"column 'x'.*--date-format"):
         read(text)
     assert read(text, date_format=date_format) == {"iso": [datetime.date(2024, 3, 4)], "x": [value]}
+
+
+@pytest.mark.parametrize(
+    "date_format",
+    [
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%d-%m-%Y",
+        "%d %b %Y",
+        "%d %B %Y",
+        "%d-%b-%Y",
+        "%b %d, %Y",
+    ],
+)
+@pytest.mark.parametrize("time_format", ["", " %H:%M", " %I:%M:%S %p"])
+def test_dates_that_have_one_reading_are_read(read, date_format, time_format):
+    times = [datetime.datetime(2024, month, day, 14, 5) for month, day in [(2, 1), (5, 3), (1, 31)]]
+    cells = [time.strftime(date_format + time_format).removeprefix("0") for time in times]
+    with pytest.warns(UserWarning, match="assumed that dates are .* in 'x'"):
+        dates = read(csv_with_x(*cells))["x"]
+    assert dates == (times if time_format else [time.date() for time in times])
+
+
+def test_the_last_of_many_dates_can_settle_their_format(read):
+    with pytest.warns(UserWarning, match="%m/%d/%Y"):
+        dates = read(csv_with_x(*["01/02/2024"] * 5000, "01/13/2024"))["x"]
+    assert dates[0] == datetime.date(2024, 1, 2)
+
+
+@pytest.mark.parametrize("odd_cell", ["01/31/2024", "31/02/2024", "soon"])
+def test_a_date_unlike_the_others_is_named(read, odd_cell):
+    with pytest.raises(ValueError, match=f"row 3 holds '{odd_cell}'"):
+        read(csv_with_x("31/01/2024", "25/01/2024", odd_cell))
+
+
+def test_a_given_format_is_never_turned_round(read):
+    with pytest.raises(ValueError, match="row 1 holds '31/01/2024'"):
+        read(csv_with_x("31/01/2024"), date_format="%m/%d/%Y")
+
+
+def test_all_that_was_assumed_takes_one_line_and_missing_words_another(read):
+    with pytest.warns(UserWarning) as caught:
+        read("Sales\nday;a;b;c\n31.01.2024;1,5;2,5;NA\n01.02.2024;NA;3,5;x\n")
+    assumed, missing = (str(warning.message) for warning in caught)
+    assert assumed.endswith(
+        "assumed that the table starts in line 2; dates are %d.%m.%Y in 'day'; numbers are like "
+        "1.234,5 in 'a', 'b'."
+    )
+    assert missing.startswith("In columns 'a', 'c' of ")
 
 
 @pytest.mark.parametrize("cell", ["30/02/2024", "01/13/2024", "01/02/24", "soon"])

@@ -20,7 +20,7 @@ from gputree.export.fitted import Fitted, PackedTrees, Sampling
 from gputree.grow.forest import Bootstrap
 from gputree.tree.tree import Tree
 
-#: Raise this with any change to the plain state, and go on reading every earlier version.
+#: Raise this with any change that an earlier release would misread, and go on reading the others.
 VERSION = 1
 
 
@@ -72,6 +72,7 @@ def _fit_to_plain(fitted: Fitted) -> dict[str, Any]:
         "classes": fitted.classes,
         "n_outputs": fitted.n_outputs,
         "class_factors": fitted.class_factors,
+        "file_formats": fitted.file_formats,
         "packed_tree": packed_tree,
         "sampling": None if fitted.sampling is None else _sampling_to_plain(fitted.sampling),
     }
@@ -91,6 +92,7 @@ def _fit_from_plain(plain: dict[str, Any], tree: Tree | None) -> Fitted:
         feature_names=None,
         classes=plain["classes"],
         class_factors=plain["class_factors"],
+        file_formats=plain.get("file_formats"),
         sampling=None if plain["sampling"] is None else _sampling_from_plain(plain["sampling"]),
     )
 
