@@ -133,6 +133,13 @@ class Criterion(ABC):
         """Quantising multiplies a node's impurity by its `target_scale`, and by this."""
         return nodes["target_scale"]
 
+    def least_noise_gain(self, objective: "Objective") -> float:
+        """Return what a meaningless level gains at least, if each entry's quantised weight is 1.
+
+        It is needed only where that can be more than one entry's share of the loss.
+        """
+        return 0.0
+
     def check_targets(self, targets: Array) -> None:  # noqa: B027
         """Raise a ValueError if the criterion is not defined for these targets."""
 

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 #: The `__module__` of every public estimator, and so the path under which pickles name it.
 PUBLIC_MODULE = "gputree"
+#: The value that gives the earlier behaviour, for each parameter whose default does not.
+_WHEN_ABSENT = {"regularize_categories": False}
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -189,15 +191,24 @@ class BaseModel(BaseEstimator, ABC):
         return to_plain_state(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(from_plain_state(state))
+        super().__setstate__(self._absent_parameters() | from_plain_state(state))
+
+    @classmethod
+    def _absent_parameters(cls) -> dict[str, Any]:
+        """Return what the parameters stand at in a model that was saved before they existed."""
+        names = cls._public_class()._get_param_names()
+        return {name: value for name, value in _WHEN_ABSENT.items() if name in names}
 
     # Exports.
 
+    @classmethod
+    def _public_class(cls) -> type["BaseModel"]:
+        """Return this class or, for a user's subclass, its base in gputree."""
+        return next(base for base in cls.__mro__ if base.__module__ == PUBLIC_MODULE)
+
     def _public_description(self) -> tuple[str, dict[str, Any]]:
-        """Return the class's name and its parameters. A user's subclass counts as its base."""
-        public_class: type[BaseModel] = next(
-            cls for cls in type(self).__mro__ if cls.__module__ == PUBLIC_MODULE
-        )
+        """Return the public class's name and its parameters."""
+        public_class = self._public_class()
         names = public_class._get_param_names()
         parameters = {name: getattr(self, name) for name in names if hasattr(self, name)}
         return public_class.__name__, parameters

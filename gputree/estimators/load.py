@@ -67,7 +67,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         cls = ESTIMATORS[name]
         unknown = sorted(set(parameters) - set(cls._get_param_names()))
         require(not unknown, f"{name} has no parameters {unknown} in this release")
-        model = cls(**parameters)
+        model = cls(**cls._absent_parameters() | parameters)
         require(_could_have_fitted(model, fitted), f"its trees are not those of a {name}")
         model._adopt(fitted)
     return model

@@ -4,7 +4,7 @@ import numpy as np
 
 from gputree.backends.protocol import SubtreeGrower
 from gputree.backends.ranges import join_records
-from gputree.backends.records import NO_SLOT, GrowthRules, NodeBatch, new_cuts
+from gputree.backends.records import NO_SLOT, GrowthRules, LevelCharge, NodeBatch, new_cuts
 from gputree.grow import median_search, subsets
 from gputree.grow.candidates import best_of_both
 from gputree.grow.column_sampling import search_sampled_columns, sums_drawn_columns
@@ -45,14 +45,19 @@ class BinarySplitter:
         The entries, whose pool of histograms this reserves.
     settings : Settings
         The learning parameters.
+    level_charge : LevelCharge
+        What subsets pay for their columns' levels.
     n_roots : int
         The number of nodes that growth starts from, which limits how many slots can be of use.
     """
 
-    def __init__(self, workspace: Workspace, settings: Settings, n_roots: int) -> None:
+    def __init__(
+        self, workspace: Workspace, settings: Settings, level_charge: LevelCharge, n_roots: int
+    ) -> None:
         self._workspace = workspace
         self._stages = workspace.stages
         self._settings = settings
+        self._level_charge = level_charge
         self._n_cols = len(workspace.kinds)
         self._has_categories = bool(workspace.is_categorical.any())
         self._has_numbers = not workspace.is_categorical.all()
@@ -191,7 +196,9 @@ class BinarySplitter:
 
         workspace = self._workspace
         search = median_search if workspace.objective.by_medians else subsets
-        best_subsets = search.best_subsets(workspace, batch.among(workspace.is_categorical))
+        best_subsets = search.best_subsets(
+            workspace, batch.among(workspace.is_categorical), self._level_charge
+        )
         if self._has_numbers:
             cuts = self._best_thresholds(batch.among(~workspace.is_categorical))
         else:

@@ -1,7 +1,7 @@
 """Chooses among the candidates for a binary split, where some are subsets of a category's levels.
 
-A subset is a record with a `score`, a `column`, and fields that say which levels go left. Nothing
-here reads those but to break ties.
+A subset is a record with a `score`, a `charge`, a `column`, and fields that say which levels go
+left. Nothing here reads those but to break ties.
 """
 
 from collections.abc import Sequence
@@ -40,6 +40,7 @@ def best_of_both(cuts: np.ndarray, subsets: np.ndarray) -> np.ndarray:
     """Return the better of each node's CUT and subset, as a record with the fields of both.
 
     Its `score` and `column` are the winner's, so the column's type says which other fields apply.
+    A subset competes less its charge, which it gets back if it wins.
     """
     is_tied = subsets["score"] == cuts["score"]
     wins_tie = is_tied & (subsets["column"] < cuts["column"])
@@ -49,8 +50,9 @@ def best_of_both(cuts: np.ndarray, subsets: np.ndarray) -> np.ndarray:
     for records in (subsets, cuts):
         for name in records.dtype.names or ():
             candidates[name] = records[name]
-    for name in ("score", "column"):
-        candidates[name] = np.where(subset_wins, subsets[name], cuts[name])
+    candidates["column"] = np.where(subset_wins, subsets["column"], cuts["column"])
+    whole_scores = subsets["score"] + np.where(subsets["score"] > NO_CUT, subsets["charge"], 0)
+    candidates["score"] = np.where(subset_wins, whole_scores, cuts["score"])
     return candidates
 
 

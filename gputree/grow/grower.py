@@ -76,7 +76,7 @@ class Grower:
         settings = self._settings
         if settings.algorithm.multiway:
             return MultiwaySplitter(workspace, settings, self._one_row_weight, self._n_root_entries)
-        return BinarySplitter(workspace, settings, n_open)
+        return BinarySplitter(workspace, settings, self._state.level_charge, n_open)
 
     def run(
         self,

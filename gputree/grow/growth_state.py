@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gputree.backends.records import LevelCharge
 from gputree.grow.best_first import BestFirst
 from gputree.grow.settings import Settings
 from gputree.grow.tree_builder import TreeBuilder
@@ -20,17 +21,20 @@ class GrowthState(NamedTuple):
     roots: np.ndarray  #: [n_trees] NODE
     settings: Settings
     units: np.ndarray  #: [n_trees]: the sample weight that a weight of 1 stands for
+    level_charge: LevelCharge
     n_nodes: int  #: made so far, so also the next node's number
     best_first: BestFirst | None  #: under `max_leaves`, the splits that are still in the running
 
     @classmethod
-    def at_roots(cls, roots: np.ndarray, settings: Settings, units: np.ndarray) -> "GrowthState":
+    def at_roots(
+        cls, roots: np.ndarray, settings: Settings, units: np.ndarray, level_charge: LevelCharge
+    ) -> "GrowthState":
         """Return the state before the first split."""
         best_first = None
         # A multiway tree is grown in full, and cut back to `max_leaves` afterwards.
         if settings.max_leaves and not settings.algorithm.multiway:
             best_first = BestFirst(settings.max_leaves)
-        return cls(roots, settings, units, len(roots), best_first)
+        return cls(roots, settings, units, level_charge, len(roots), best_first)
 
 
 class GrownSubtrees(NamedTuple):

@@ -11,12 +11,14 @@ from gputree.backends.records import (
     BY_SHARE,
     MEDIAN_SCAN,
     Bins,
+    LevelCharge,
     MedianScans,
     NodeBatch,
     best_cuts,
     new_cuts,
 )
 from gputree.grow.candidates import best_subset_of_each_node
+from gputree.grow.level_charge import apply_charge
 from gputree.grow.subsets import SUBSET
 from gputree.grow.tallies import read_lines, tally_requests
 from gputree.grow.workspace import Workspace
@@ -57,7 +59,7 @@ def best_thresholds(workspace: Workspace, batch: NodeBatch, random_cuts: bool) -
     return best_cuts(cuts, scans["node"], len(batch.nodes))
 
 
-def best_subsets(workspace: Workspace, batch: NodeBatch) -> np.ndarray:
+def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) -> np.ndarray:
     """As `subsets.best_subsets`."""
     stages, scans = _stages_and_scans(workspace, batch)
     if not len(scans):
@@ -85,6 +87,7 @@ def best_subsets(workspace: Workspace, batch: NodeBatch) -> np.ndarray:
         subsets["order_term"] = term
         last_left = order.take(scans["first_level"] + found["key"], mode="clip")
         subsets["last_position"] = last_left - scans["first_level"]
+        apply_charge(charge, subsets, batch.nodes, scans["node"], scans["n_levels"])
         parts.append(subsets)
     nodes = np.tile(scans["node"], len(parts))
     return best_subset_of_each_node(

@@ -42,6 +42,7 @@ def growth_rules(
     return GrowthRules(
         roots=roots,
         n_levels=n_levels,
+        level_charge=state.level_charge,
         max_depth=settings.max_depth,
         min_size=max(settings.min_rows_split, 2 * settings.min_rows_leaf),
         max_columns=settings.max_columns,

@@ -44,6 +44,7 @@ class Settings:
     min_decrease: float = 0.0  #: as `min_impurity_decrease`
     max_leaves: int | None = None
     max_bins: int | None = None  #: if set, cuts lie only at bin edges
+    regularize_categories: bool = False  #: whether subsets of many levels pay a `level_charge`
     seed: int = 0
     random_cuts: bool = False  #: whether each numeric column offers one cut, drawn at random
     output_classes: tuple[int, ...] = ()  #: if there are several outputs, each one's `n_classes`

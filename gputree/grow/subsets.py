@@ -12,8 +12,9 @@ from gputree.backends.constants import MAX_LEVELS_IN_FULL, MAX_ORDERINGS
 from gputree.backends.criterion import Objective
 from gputree.backends.numpy.scan_levels import shares
 from gputree.backends.ranges import offsets, positions
-from gputree.backends.records import ANY_SUBSET, BY_SHARE, NodeBatch, Tally
+from gputree.backends.records import ANY_SUBSET, BY_SHARE, LevelCharge, NodeBatch, Tally
 from gputree.grow.candidates import best_subset_of_each_node
+from gputree.grow.level_charge import apply_charge
 from gputree.grow.partition import LevelSides
 from gputree.grow.tallies import (
     has_missing_line,
@@ -28,7 +29,8 @@ from gputree.grow.workspace import Workspace
 #: `level_sides` finds them again. A level's *position* counts the node's levels with lower keys.
 SUBSET = np.dtype(
     [
-        ("score", "i8"),
+        ("score", "i8"),  # Less the charge.
+        ("charge", "i8"),  # For the column's levels: see `level_charge`.
         ("column", "i8"),
         ("rule", "i8"),  # BY_SHARE or ANY_SUBSET. The other rule's fields are 0.
         ("order_term", "i8"),  # For BY_SHARE: the term whose share orders the levels,
@@ -41,7 +43,7 @@ SUBSET = np.dtype(
 _HIGHEST_MASK_BIT = 62
 
 
-def best_subsets(workspace: Workspace, batch: NodeBatch) -> np.ndarray:
+def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) -> np.ndarray:
     """Return each node's best SUBSET among its allowed columns, which must be categories.
 
     Of equal subsets of one column, the lowest position or mask wins, and then the first ordering.
@@ -55,9 +57,10 @@ def best_subsets(workspace: Workspace, batch: NodeBatch) -> np.ndarray:
         for scan, applies in ((_scan_in_full, in_full), (_scan_by_share, ~in_full)):
             chosen = np.flatnonzero(applies & (tally.sizes > 1))
             if len(chosen):
-                subsets, nodes = scan(workspace, batch, requests, tally, chosen)
+                subsets, scans = scan(workspace, batch, requests, tally, chosen)
+                apply_charge(charge, subsets, batch.nodes, scans["node"], scans["size"])
                 subset_parts.append(subsets)
-                node_parts.append(nodes)
+                node_parts.append(scans["node"])
     return best_subset_of_each_node(
         np.concatenate(subset_parts),
         np.concatenate(node_parts),
@@ -77,7 +80,7 @@ def _has_few_levels(workspace: Workspace, requests: np.ndarray, tally: Tally) ->
 def _scan_in_full(
     workspace: Workspace, batch: NodeBatch, requests: np.ndarray, tally: Tally, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best SUBSET of each chosen request, and its node."""
+    """Return the best SUBSET of each chosen request, and its LEVEL_SCAN."""
     scans = level_scans(requests["node"][chosen], tally.starts[chosen], tally.sizes[chosen])
     level_cuts = workspace.stages.scan_levels(tally, batch, scans, ANY_SUBSET)
     subsets = np.zeros(len(scans), SUBSET)
@@ -85,13 +88,13 @@ def _scan_in_full(
     subsets["column"] = requests["column"][chosen]
     subsets["rule"] = ANY_SUBSET
     subsets["left_mask"] = level_cuts["left_mask"]
-    return subsets, scans["node"]
+    return subsets, scans
 
 
 def _scan_by_share(
     workspace: Workspace, batch: NodeBatch, requests: np.ndarray, tally: Tally, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best SUBSET in each ordering of each chosen request, and its node."""
+    """Return the best SUBSET in each ordering of each chosen request, and its LEVEL_SCAN."""
     totals = batch.totals[requests["node"][chosen]]
     indices, terms = _orderings(workspace.objective, totals)
     scanned = chosen[indices]
@@ -104,7 +107,7 @@ def _scan_by_share(
     subsets["rule"] = BY_SHARE
     subsets["order_term"] = terms
     subsets["last_position"] = level_cuts["last_left"] - scans["start"]
-    return subsets, scans["node"]
+    return subsets, scans
 
 
 def _orderings(objective: Objective, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from gputree.grow.binning import choose_bins, one_bin_each
 from gputree.grow.dataset import Dataset, TreeSample, join_targets, with_weights
 from gputree.grow.grower import Grower
 from gputree.grow.growth_state import GrownSubtrees, GrowthState, SubtreeScheduler
+from gputree.grow.level_charge import level_charge
 from gputree.grow.problem import Problem
 from gputree.grow.quantisation import root_node
 from gputree.grow.tree_builder import ThresholdAdjuster
@@ -110,7 +111,8 @@ class Trainer:
             keep_codes=keep_codes or multiway,  # Without bins there are no codes to take over.
         )
         units = np.array([sample.unit for sample in samples])
-        state = GrowthState.at_roots(_roots(samples, self.objective), self.settings, units)
+        charge = level_charge(samples, self.settings, self.objective, self.n_levels)
+        state = GrowthState.at_roots(_roots(samples, self.objective), self.settings, units, charge)
         grower = Grower(workspace, state, n_open=len(samples))
         return grower.run(adjust_thresholds, self.progress, self.subtree_scheduler(workspace))
 

@@ -19,11 +19,20 @@ ROOT = np.dtype(
 )
 
 
+class LevelCharge(NamedTuple):
+    """What a subset is charged for its column's levels. `grow/level_charge.py` has the formula."""
+
+    is_charged: np.ndarray  #: [n_cols] bool
+    tree_factors: np.ndarray  #: [n_trees] float64: by which each tree's unequal weights add noise
+    least_gain: float  #: the criterion's `least_noise_gain`
+
+
 class GrowthRules(NamedTuple):
     """The learning parameters that `Objective` and `Bins` do not hold, and how to search."""
 
     roots: np.ndarray  #: [n_trees] ROOT
     n_levels: np.ndarray  #: [n_cols] int64: of each category; 0 for a numeric column
+    level_charge: LevelCharge
     max_depth: int
     min_size: int  #: a node with fewer entries stays a leaf
     max_columns: int  #: drawn for each node

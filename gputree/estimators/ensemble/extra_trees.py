@@ -70,6 +70,10 @@ class ExtraTreesClassifier(BaseForestClassifier):
     categorical_features : list of names or indices, or a mask, default=None
         The columns to split by subsets of their levels. By default, a frame's category and boolean
         columns. Text always is one.
+    regularize_categories : bool, default=True
+        Charge a category of more than 32 levels the gain that noise would reach with as many, so
+        that a postcode or a ticket number wins only the splits that it deserves. False gives the
+        textbook's best subset.
     device : {"auto", "cuda", "cuda:N", "cpu", "numba", "numpy"}, default="auto"
         Where to train. The result is the same everywhere, and predicts on any machine. "auto" goes
         by the size and the place of X, and "cpu" is Numba if that can be imported.
@@ -145,6 +149,7 @@ class ExtraTreesClassifier(BaseForestClassifier):
         monotonic_cst: Any = None,
         max_bins: int | None = None,
         categorical_features: Any = None,
+        regularize_categories: bool = True,
         device: str = "auto",
         memory_limit: int | str | None = None,
     ) -> None:
@@ -169,6 +174,7 @@ class ExtraTreesClassifier(BaseForestClassifier):
         self.monotonic_cst = monotonic_cst
         self.max_bins = max_bins
         self.categorical_features = categorical_features
+        self.regularize_categories = regularize_categories
         self.device = device
         self.memory_limit = memory_limit
 
@@ -187,8 +193,7 @@ class ExtraTreesRegressor(BaseForestRegressor):
     criterion : {"squared_error", "friedman_mse", "absolute_error", "poisson"}, \
             default="squared_error"
         The loss that splits reduce. "friedman_mse" is squared error. With "absolute_error" a leaf
-        predicts its median, and "poisson" needs y that is not negative. Those two always train with
-        NumPy.
+        predicts its median, and "poisson" needs y that is not negative.
     max_depth : int, default=None
         The most splits on a path from the root. By default there is no limit.
     min_samples_split : int or float, default=2
@@ -233,6 +238,10 @@ class ExtraTreesRegressor(BaseForestRegressor):
     categorical_features : list of names or indices, or a mask, default=None
         The columns to split by subsets of their levels. By default, a frame's category and boolean
         columns. Text always is one.
+    regularize_categories : bool, default=True
+        Charge a category of more than 32 levels the gain that noise would reach with as many, so
+        that a postcode or a ticket number wins only the splits that it deserves. False gives the
+        textbook's best subset.
     device : {"auto", "cuda", "cuda:N", "cpu", "numba", "numpy"}, default="auto"
         Where to train. The result is the same everywhere, and predicts on any machine. "auto" goes
         by the size and the place of X, and "cpu" is Numba if that can be imported.
@@ -303,6 +312,7 @@ class ExtraTreesRegressor(BaseForestRegressor):
         monotonic_cst: Any = None,
         max_bins: int | None = None,
         categorical_features: Any = None,
+        regularize_categories: bool = True,
         device: str = "auto",
         memory_limit: int | str | None = None,
     ) -> None:
@@ -326,5 +336,6 @@ class ExtraTreesRegressor(BaseForestRegressor):
         self.monotonic_cst = monotonic_cst
         self.max_bins = max_bins
         self.categorical_features = categorical_features
+        self.regularize_categories = regularize_categories
         self.device = device
         self.memory_limit = memory_limit

@@ -44,6 +44,7 @@ class Parameters:
     monotonic_cst: Any = None
     max_bins: int | None = None
     categorical_features: Any = None
+    regularize_categories: bool = False
 
     # Of a single tree.
     pruning: str | Method | None = None
@@ -115,6 +116,9 @@ def grower_settings(
         max_leaves=checks.check_optional_integer("max_leaf_nodes", parameters.max_leaf_nodes, 2),
         max_columns=max_columns,
         max_bins=max_bins,
+        regularize_categories=checks.check_flag(
+            "regularize_categories", parameters.regularize_categories
+        ),
         # A tree that draws nothing leaves the user's generator as it was.
         seed=seeds.tree_seed(generator) if is_random else 0,
         random_cuts=random_cuts,

@@ -77,6 +77,10 @@ class DecisionTreeClassifier(BaseTreeClassifier):
     categorical_features : list of names or indices, or a mask, default=None
         The columns to split by subsets of their levels. By default, a frame's category and boolean
         columns. Text always is one.
+    regularize_categories : bool, default=True
+        Charge a category of more than 32 levels the gain that noise would reach with as many, so
+        that a postcode or a ticket number wins only the splits that it deserves. False gives the
+        textbook's best subset.
     pruning : str or an object from `gputree.pruning`, default=None
         How to cut the grown tree back: "pre_validation", "reduced_error", "pessimistic",
         "error_based", "cost_complexity" or "entropy_loss". An object also sets the method's
@@ -151,6 +155,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         monotonic_cst: Any = None,
         max_bins: int | None = None,
         categorical_features: Any = None,
+        regularize_categories: bool = True,
         pruning: str | Method | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
@@ -172,6 +177,7 @@ class DecisionTreeClassifier(BaseTreeClassifier):
         self.monotonic_cst = monotonic_cst
         self.max_bins = max_bins
         self.categorical_features = categorical_features
+        self.regularize_categories = regularize_categories
         self.pruning = pruning
         self.device = device
         self.n_jobs = n_jobs
@@ -190,8 +196,7 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
     criterion : {"squared_error", "friedman_mse", "absolute_error", "poisson"}, \
             default="squared_error"
         The loss that splits reduce. "friedman_mse" is squared error. With "absolute_error" a leaf
-        predicts its median, and "poisson" needs y that is not negative. Those two always train with
-        NumPy.
+        predicts its median, and "poisson" needs y that is not negative.
     splitter : {"best", "random"}, default="best"
         Try every cut of each column, or in each numeric column one cut drawn at random.
     max_depth : int, default=None
@@ -224,6 +229,10 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
     categorical_features : list of names or indices, or a mask, default=None
         The columns to split by subsets of their levels. By default, a frame's category and boolean
         columns. Text always is one.
+    regularize_categories : bool, default=True
+        Charge a category of more than 32 levels the gain that noise would reach with as many, so
+        that a postcode or a ticket number wins only the splits that it deserves. False gives the
+        textbook's best subset.
     pruning : str or an object from `gputree.pruning`, default=None
         How to cut the grown tree back: "pre_validation", "reduced_error" or "cost_complexity". An
         object also sets the method's options.
@@ -291,6 +300,7 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
         monotonic_cst: Any = None,
         max_bins: int | None = None,
         categorical_features: Any = None,
+        regularize_categories: bool = True,
         pruning: str | Method | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
@@ -311,6 +321,7 @@ class DecisionTreeRegressor(RegressorMixin, BaseTree):
         self.monotonic_cst = monotonic_cst
         self.max_bins = max_bins
         self.categorical_features = categorical_features
+        self.regularize_categories = regularize_categories
         self.pruning = pruning
         self.device = device
         self.n_jobs = n_jobs

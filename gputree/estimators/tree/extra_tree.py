@@ -25,7 +25,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         As for `DecisionTreeClassifier`, which also lists the attributes.
     max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes
         Limits on growth, as there.
-    min_impurity_decrease, ccp_alpha, pruning
+    min_impurity_decrease, regularize_categories, ccp_alpha, pruning
         What a split must be worth, as there.
     device, n_jobs, memory_limit, verbose
         How to train, as there.
@@ -58,6 +58,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         monotonic_cst: Any = None,
         max_bins: int | None = None,
         categorical_features: Any = None,
+        regularize_categories: bool = True,
         pruning: str | Method | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
@@ -80,6 +81,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
             monotonic_cst=monotonic_cst,
             max_bins=max_bins,
             categorical_features=categorical_features,
+            regularize_categories=regularize_categories,
             pruning=pruning,
             device=device,
             n_jobs=n_jobs,
@@ -104,7 +106,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         As for `DecisionTreeRegressor`, which also lists the attributes.
     max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_leaf_nodes
         Limits on growth, as there.
-    min_impurity_decrease, ccp_alpha, pruning
+    min_impurity_decrease, regularize_categories, ccp_alpha, pruning
         What a split must be worth, as there.
     device, n_jobs, memory_limit, verbose
         How to train, as there.
@@ -136,6 +138,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         monotonic_cst: Any = None,
         max_bins: int | None = None,
         categorical_features: Any = None,
+        regularize_categories: bool = True,
         pruning: str | Method | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
@@ -157,6 +160,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
             monotonic_cst=monotonic_cst,
             max_bins=max_bins,
             categorical_features=categorical_features,
+            regularize_categories=regularize_categories,
             pruning=pruning,
             device=device,
             n_jobs=n_jobs,

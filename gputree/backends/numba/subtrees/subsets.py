@@ -24,12 +24,15 @@ from gputree.backends.records import (
     BY_LEVEL,
     BY_SORTING,
     FROM_HISTOGRAM,
+    FULL_SCORE,
     LEVEL_CUT,
     LEVEL_SCAN,
     MAX_BINS,
     NO_CUT,
     NO_SLOT,
     TALLY_REQUEST,
+    GrowthRules,
+    LevelCharge,
     Tally,
 )
 
@@ -60,6 +63,7 @@ class SubsetSearch(NamedTuple):
     n_levels: Int64s  #: [n_cols]
     n_bins: int  #: a category with at most this many levels has a code for each
     order_terms: Int64s  #: as in `Objective`
+    charge: LevelCharge
     best_sides: LevelSides
 
     tally: LinkedCall
@@ -81,7 +85,7 @@ class SubsetSearch(NamedTuple):
         entries: Entries,
         current: Current,
         pool: np.ndarray,
-        n_levels: np.ndarray,
+        rules: GrowthRules,
         best_sides: LevelSides,
     ) -> "SubsetSearch":
         max_lines = len(best_sides.keys)
@@ -97,9 +101,10 @@ class SubsetSearch(NamedTuple):
         order = np.empty(max_lines, np.uint32)
         level_cuts = np.zeros(1, LEVEL_CUT)
         return cls(
-            n_levels=n_levels,
+            n_levels=rules.n_levels,
             n_bins=entries.bins.edges.shape[1] - 1,
             order_terms=entries.objective.order_terms,
+            charge=rules.level_charge,
             best_sides=best_sides,
             tally=linker.link(tally_call(entries, pool, current.nodes, requests, tally, max_lines)),
             requests=requests,
@@ -163,15 +168,27 @@ def _keep_subset(sides: LevelSides, keys: Int64s, score: int, column: int, cut: 
 
 
 @inline
+def _charge_for(charge: LevelCharge, node: Node, column: int, n_lines: int) -> int:
+    """As in `grow/level_charge.py`."""
+    if not charge.is_charged[column]:
+        return 0
+    least_score = charge.least_gain * node.weight / node.size * node.score_factor
+    level_score = max(FULL_SCORE / (node.size - 1), least_score)
+    amount = (n_lines - 2) * level_score * charge.tree_factors[node.tree]
+    return int(min(amount, 4 * FULL_SCORE))
+
+
+@inline
 def _beats(score: int, column: int, cut: Cut) -> bool:
     return score != NO_CUT and (score, -column) > (cut.score, -cut.column)
 
 
 @inline
-def _search_in_full(search: SubsetSearch, keys: Int64s, column: int, cut: Cut) -> None:
+def _search_in_full(search: SubsetSearch, keys: Int64s, column: int, charge: int, cut: Cut) -> None:
     level_cut = search.level_cuts[0]
     level_cut.score = NO_CUT
     run(search.scan_subsets)
+    level_cut.score = max(level_cut.score - charge, NO_CUT)
     if _beats(level_cut.score, column, cut):
         _keep_subset(search.best_sides, keys, level_cut.score, column, cut)
         for line in range(len(keys)):
@@ -180,7 +197,13 @@ def _search_in_full(search: SubsetSearch, keys: Int64s, column: int, cut: Cut) -
 
 @inline
 def _search_by_share(
-    search: SubsetSearch, layout: Layout, totals: Int64s, keys: Int64s, column: int, cut: Cut
+    search: SubsetSearch,
+    layout: Layout,
+    totals: Int64s,
+    keys: Int64s,
+    column: int,
+    charge: int,
+    cut: Cut,
 ) -> None:
     """Of equal subsets, the one whose last level has the lowest key wins, and then the first."""
     level_cut = search.level_cuts[0]
@@ -197,6 +220,7 @@ def _search_by_share(
         level_cut.score = NO_CUT
         run(search.order_by_share)
         run(search.scan_in_order)
+        level_cut.score = max(level_cut.score - charge, NO_CUT)
 
         wins_tie = level_cut.score == cut.score and level_cut.last_left < best_last_left
         if wins_tie or _beats(level_cut.score, column, cut):
@@ -212,6 +236,7 @@ def _search_by_share(
 def _search_categories(
     search: SubsetSearch, layout: Layout, node: Node, totals: Int64s, columns: Int64s, cut: Cut
 ) -> None:
+    best_charge = 0
     for column in columns:
         if not search.n_levels[column]:
             continue
@@ -221,10 +246,15 @@ def _search_categories(
         keys = search.keys[:n_lines]
         search.scans[0].size = n_lines
         n_known = n_lines - (keys[unsigned(n_lines - 1)] == MISSING_KEY)
+        charge = _charge_for(search.charge, node, column, n_lines)
+        score_to_beat = cut.score, cut.column
         if not len(search.order_terms) and n_known <= MAX_LEVELS_IN_FULL:
-            _search_in_full(search, keys, column, cut)
+            _search_in_full(search, keys, column, charge, cut)
         else:
-            _search_by_share(search, layout, totals, keys, column, cut)
+            _search_by_share(search, layout, totals, keys, column, charge, cut)
+        if (cut.score, cut.column) != score_to_beat:
+            best_charge = charge
+    cut.score += best_charge
 
 
 @inline

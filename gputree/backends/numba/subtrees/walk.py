@@ -128,7 +128,7 @@ class Steps(NamedTuple):
         level_sides = LevelSides.new(rules.n_levels, largest_node)
         subsets = None
         if rules.n_levels.any():
-            subsets = SubsetSearch.new(linker, entries, current, pool, rules.n_levels, level_sides)
+            subsets = SubsetSearch.new(linker, entries, current, pool, rules, level_sides)
         return cls(
             objective=entries.compiled_objective,
             current=current,

@@ -10,6 +10,8 @@ from gputree.backends.numpy.criteria.classes import ClassCriterion, best_corners
 
 #: Stands in for an expected weight of 0, which only a weight of 0 can meet.
 _TINY = 1e-300
+#: In bits.
+_HALF_NAT = 0.7213475204444817
 
 
 def _divergence(weight: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -35,6 +37,10 @@ class Entropy(ClassCriterion):
 
     def loss_unit(self, objective: Objective) -> float:
         return xlog2x_unit(objective)
+
+    def least_noise_gain(self, objective: Objective) -> float:
+        """Half a nat, however rare a class is: twice the gain is a G-test's statistic."""
+        return _HALF_NAT * self.loss_unit(objective)
 
     def loss(self, objective: Objective, sums: np.ndarray) -> np.ndarray:
         of_classes = sum_in_order(xlog2x(objective, sums[: objective.n_classes]))

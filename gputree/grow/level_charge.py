@@ -1,0 +1,66 @@
+"""`regularize_categories`: charges a subset of levels the score that noise would give it.
+
+If `k` levels say nothing about the target, they still account for `(k - 1) / (n - 1)` of the
+variance in `n` rows, on average, and their best subset gets most of that. One cut of a number gets
+its first such share free, so a subset is charged for `k - 2`. It competes with what is left, and is
+no candidate if nothing is. The split that wins is recorded with its whole score.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gputree.backends.arrays import namespace
+from gputree.backends.criterion import Objective
+from gputree.backends.records import FULL_SCORE, NO_CUT, Array, LevelCharge
+from gputree.grow.dataset import TreeSample
+from gputree.grow.settings import Settings
+
+#: A category with at most this many levels in the table is never charged.
+MAX_FREE_LEVELS = 32
+#: Weights are rounded to this many steps, so that their sums do not depend on the rows' order.
+_WEIGHT_STEPS = 2**15
+
+
+def level_charge(
+    samples: Sequence[TreeSample], settings: Settings, objective: Objective, n_levels: np.ndarray
+) -> LevelCharge:
+    """Return what levels cost in the trees of these samples."""
+    is_charged = (n_levels > MAX_FREE_LEVELS) & settings.regularize_categories
+    factors = np.ones(len(samples))
+    if is_charged.any():
+        factors[:] = [_noise_factor(sample.targets.weights) for sample in samples]
+    return LevelCharge(is_charged, factors, objective.criterion.least_noise_gain(objective))
+
+
+def _noise_factor(weights: Array | None) -> float:
+    """Return how many times more noise these weights let through than equal ones (Kish, 1965)."""
+    if weights is None:
+        return 1.0
+    xp = namespace(weights)
+    steps = xp.rint(weights / weights.max() * _WEIGHT_STEPS).astype(xp.int64)
+    return len(steps) * int((steps * steps).sum()) / int(steps.sum()) ** 2
+
+
+def apply_charge(
+    charge: LevelCharge,
+    subsets: np.ndarray,
+    nodes: np.ndarray,
+    node_indices: np.ndarray,
+    n_lines: np.ndarray,
+) -> None:
+    """Move a part of each SUBSET's `score` to its `charge`.
+
+    `node_indices` says which of `nodes` each subset is for, and `n_lines` how many levels it has.
+    """
+    if not charge.is_charged.any():
+        return
+    size, weight, score_factor, tree = (
+        nodes[name][node_indices] for name in ("size", "weight", "score_factor", "tree")
+    )
+    least_score = charge.least_gain * weight / size * score_factor
+    level_score = np.maximum(FULL_SCORE / (size - 1), least_score)
+    amounts = (n_lines - 2) * level_score * charge.tree_factors[tree]
+    amounts = np.minimum(amounts, 4 * FULL_SCORE).astype(np.int64)
+    subsets["charge"] = np.where(charge.is_charged[subsets["column"]], amounts, 0)
+    subsets["score"] = np.maximum(subsets["score"] - subsets["charge"], NO_CUT)
