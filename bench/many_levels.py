@@ -1,39 +1,69 @@
-"""What a category of many levels costs in accuracy: `python -m bench.many_levels`."""
+"""What categories of many levels do to the AUC: `python -m bench.many_levels FILE`.
+
+FILE is the table `flights` of nycflights13 (Hadley Wickham, CC0), as Parquet.
+"""
+
+import argparse
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.metrics import roc_auc_score
+import sklearn.ensemble
+import sklearn.tree
 
-from bench.drop_in import both_estimators
+import gputree
 from bench.output import print_heading, print_row
-from gputree.cli.adult import TRAINING_ROWS, load_adult
+from bench.real_tables import RealTable, adult, late_arrivals, long_flights
 
-NOISE_LEVELS = 3000
+NOISE_LEVELS = (50, 500, 5000)
+#: Our class, scikit-learn's, and their parameters.
+MODELS: dict[str, tuple[Any, Any, dict[str, int]]] = {
+    "tree of depth 8": (
+        gputree.DecisionTreeClassifier,
+        sklearn.tree.DecisionTreeClassifier,
+        {"max_depth": 8},
+    ),
+    "random forest": (
+        gputree.RandomForestClassifier,
+        sklearn.ensemble.RandomForestClassifier,
+        {"n_jobs": -1},
+    ),
+}
 
 
-def held_out_auc(model: BaseEstimator, X: pd.DataFrame, y: np.ndarray) -> str:
-    model.fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS])
-    scores = model.predict_proba(X[TRAINING_ROWS:])[:, 1]
-    return f"{roc_auc_score(y[TRAINING_ROWS:], scores):.3f}"
+def with_noise(table: RealTable, n_levels: int) -> RealTable:
+    noise = np.random.default_rng(0).integers(n_levels, size=len(table.y)).astype(str)
+    name = f"{table.name} and noise of {n_levels:,} levels"
+    return table._replace(name=name, X=table.X.assign(noise=noise.astype(object)))
+
+
+def mean_auc(table: RealTable, model_class: Any, **parameters: Any) -> str:
+    scores = table.scores(lambda seed: model_class(random_state=seed, **parameters))
+    return f"{scores.mean():.3f}"
 
 
 def main() -> None:
-    """Print the held-out AUC on Adult, with and without a random category of many levels."""
-    values, y, names = load_adult()
-    adult = pd.DataFrame(values, columns=names).infer_objects()
-    noise = np.random.default_rng(0).integers(NOISE_LEVELS, size=len(y))
-    noisy = adult.assign(noise=pd.Categorical(noise))
-    as_codes = noisy.copy()
-    for name in noisy.select_dtypes(exclude="number"):
-        as_codes[name] = noisy[name].astype("category").cat.codes
-
-    print_heading("model", "ours", "ours with the noise", "scikit-learn with the noise, as codes")
-    models = {"DecisionTreeClassifier": {"max_depth": 8}, "RandomForestClassifier": {}}
-    for name, parameters in models.items():
-        ours, peer = both_estimators(name, **parameters)
-        runs = (ours, adult), (ours, noisy), (peer, as_codes)
-        print_row(name, *(held_out_auc(model, X, y) for model, X in runs))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    file = parser.parse_args().file
+    plain = adult()
+    flights = late_arrivals(file)
+    tables = [
+        plain,
+        *(with_noise(plain, n_levels) for n_levels in NOISE_LEVELS),
+        flights._replace(name="flights without tail number", X=flights.X.drop(columns="tailnum")),
+        flights,
+        long_flights(file),
+    ]
+    print_heading("table", "model", "gputree", "textbook subsets", "scikit-learn, on codes")
+    for model_name, (ours, peer, parameters) in MODELS.items():
+        for table in tables:
+            print_row(
+                table.name,
+                model_name,
+                mean_auc(table, ours, **parameters),
+                mean_auc(table, ours, regularize_categories=False, **parameters),
+                mean_auc(table.as_codes(), peer, **parameters),
+            )
 
 
 if __name__ == "__main__":

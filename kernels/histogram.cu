@@ -115,7 +115,8 @@ extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
 
 // As `sum_all_columns`, but a block takes `group_size` of its node's listed columns. A thread loads
 // their codes one by one, from the few memory sectors that a row has.
-extern "C" __global__ void __launch_bounds__(512, 2) sum_listed_columns(
+// Several outputs need more registers than two blocks would leave.
+extern "C" __global__ void __launch_bounds__(512, N_OUTPUTS == 1 ? 2 : 1) sum_listed_columns(
     const u8* __restrict__ codes,
     i64 code_stride,
     const int* __restrict__ rows,

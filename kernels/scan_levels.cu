@@ -161,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) scan_level_cuts(
     scorer.add_terms(node, node_totals, n_classes, left);
 
     const i64 score = has_line ? scorer.score(node, min_rows) : NO_CUT;
-    if (score != NO_CUT) ++best.n_admissible;
+    if (has_line && scorer.is_admissible(node, min_rows)) ++best.n_admissible;
     if (score > best.score) {
       best.score = score;
       best.left_weight = left_weight;
@@ -209,7 +209,7 @@ extern "C" __global__ void __launch_bounds__(512, 1) scan_level_subsets(
     });
 
     const i64 score = scorer.score(node, min_rows);
-    if (score != NO_CUT) ++best.n_admissible;
+    if (scorer.is_admissible(node, min_rows)) ++best.n_admissible;
     if (score > best.score) {
       best.score = score;
       best.left_weight = left_weight;

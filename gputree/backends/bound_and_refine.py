@@ -51,6 +51,31 @@ def refine(
     return best
 
 
+def scan_within(
+    max_gathered: int,
+    pairs: np.ndarray,
+    marks: np.ndarray,
+    rows_up_to_code: Callable[[int, int], np.ndarray],
+    scan_marked: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Return `scan_marked(pairs, marks)`. A lone pair that is too large goes a few bins at a time.
+
+    `rows_up_to_code` gives the cumulative rows [n_codes] of a node's histogram of a column.
+    """
+    if len(pairs) > 1 or pairs["size"][0] <= max_gathered:
+        return scan_marked(pairs, marks)
+    codes = np.flatnonzero(marks[0])
+    bin_sizes = np.diff(rows_up_to_code(pairs["node"][0], pairs["column"][0]), prepend=0)[codes]
+    cuts = []
+    for span in spans(bin_sizes, max_gathered):
+        part = pairs.copy()
+        part["size"] = bin_sizes[span].sum()
+        part_marks = np.zeros_like(marks)
+        part_marks[0, codes[span]] = True
+        cuts.append(scan_marked(part, part_marks))
+    return best_cuts(join_records(cuts), np.zeros(len(cuts), np.int64), 1)
+
+
 def _skip_bins_of_one_value(bins: Bins, cuts: np.ndarray) -> None:
     """Spare `partition` the raw values of a bin beside the cut, if its edge is its only value."""
     with_cut = np.flatnonzero(cuts["score"] > NO_CUT)

@@ -55,6 +55,8 @@ def activate(device: Device, fitting: bool) -> AbstractContextManager[Backend]:
 @cache
 def _import_problem(backend: str) -> str | None:
     try:
+        if backend == "numba" and importlib.import_module("numba").config.DISABLE_JIT:
+            return "NUMBA_DISABLE_JIT is set. Unset it, or use 'cpu'."
         importlib.import_module(f"gputree.backends.{backend}.backend")
     except (ImportError, OSError) as error:
         return f"{_LIBRARIES[backend]} cannot be imported ({error}). {_HOW_TO_INSTALL[backend]}"

@@ -225,6 +225,9 @@ class BaseModel(BaseEstimator, ABC):
             The file to write. One that exists is replaced.
         """
         name, parameters = self._public_description()
+        for parameter, absent in self._absent_parameters().items():
+            if parameters.get(parameter) is absent:  # Earlier releases can then read the file.
+                del parameters[parameter]
         saved = document.Saved(name, parameters, self._fitted())
         with replacing(path) as draft:
             document.write(draft, saved)

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.input_arrays import as_array
 from gputree.backends.records import Array
 from gputree.export.fitted import Fitted
 from gputree.table.source import is_dask
+from gputree.table.targets import read_classes, split_outputs
 
 #: Turns values into what a method returns. It treats each row alone, so it may as well be applied
 #: to a tree's nodes before rows are looked up.
@@ -77,6 +79,25 @@ def score_on_host(
     actual = _on_host(y)
     weights = _on_host(sample_weight)
     return float(metric(actual, _on_host(predicted), sample_weight=weights))
+
+
+def accuracy(y: Any, predicted: Any, sample_weight: Any) -> float:
+    """Return the share of rows that are right, for any labels that `fit` takes."""
+    guesses = to_host(as_array(predicted, "y"))
+    guesses = guesses.reshape(len(guesses), -1)
+    outputs = split_outputs(y.compute() if is_dask(y) else y, "y")
+    if len(outputs) != guesses.shape[1]:
+        raise ValueError(f"y has {len(outputs)} outputs, but the model has {guesses.shape[1]}.")
+    is_right = np.ones(len(guesses), bool)
+    for (labels, name), output_guesses in zip(outputs, guesses.T, strict=True):
+        classes, indices = read_classes(labels, name, len(guesses))
+        if isinstance(classes[0], str) != isinstance(output_guesses[0], str):
+            raise ValueError(
+                f"Mix of label input types: {name} has {classes[0]!r}, and the model has "
+                f"{output_guesses[0]!r}."
+            )
+        is_right &= classes[to_host(indices)] == output_guesses
+    return score_on_host(accuracy_score, np.ones_like(is_right), is_right, sample_weight)
 
 
 def _on_host(data: Any) -> np.ndarray | None:

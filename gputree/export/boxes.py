@@ -44,7 +44,7 @@ def visible_boxes(labels: TreeLabels, max_depth: int | None, max_leaves: int | N
         hidden = [child for child in conditions if child not in shown]
         children = [Box(child, parent, depth, conditions[child]) for child in sorted(shown)]
         if hidden:
-            rows = format_count(labels.support[hidden].sum(), "row", "rows")
+            rows = labels.format_support(hidden)
             summary = f"{len(hidden):,} more branches, {rows}"
             children.append(Box(None, parent, depth, summary, hidden_note(hidden)))
         return children

@@ -25,7 +25,7 @@ def tree_html(fitted: Fitted, title: str) -> str:
     tree = fitted.tree
     labels = TreeLabels(fitted, round_means=True)
     leaves = format_count(tree.n_leaves, "leaf", "leaves")
-    rows = format_count(labels.support[0], "row", "rows")
+    rows = labels.format_support(0)
     data = json.dumps(_page_data(labels), separators=(",", ":"))
     page = Template(_read_asset("page.html")).substitute(
         title=escape(title),

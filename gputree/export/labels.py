@@ -86,6 +86,18 @@ class TreeLabels:
             return self.tree.weighted_n_node_samples
         return self.tree.n_node_samples
 
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether rows counted unequally, so that a share or a mean is not that of the rows."""
+        factors = self.fitted.class_factors
+        if factors is not None and np.ptp(factors) > 0:
+            return True
+        weights = self.tree.weighted_n_node_samples
+        n_rows = self.tree.n_node_samples
+        if self.tree.missing == Missing.SHARED or self.tree.node_count == 1:
+            return not np.isclose(weights[0], n_rows[0])
+        return not np.allclose(weights, n_rows * (weights[0] / n_rows[0]), atol=0)
+
     def branch_conditions(self, split: int) -> dict[int, str]:
         """Return the condition of each child. Missing values are named if the split saw any."""
         children = self.tree.children(split).tolist()
@@ -127,11 +139,20 @@ class TreeLabels:
 
     def evidence(self, node: int) -> str:
         """Return the probability of each output's predicted class, if any, and the support."""
-        texts = []
+        mark = " weighted" if self.is_weighted else ""
         if self.is_classifier:
-            texts = [f"{probability:.1%}" for probability in self.tree.value[node].max(axis=1)]
-        texts.append(format_count(self.support[node], "row", "rows"))
-        return ", ".join(texts)
+            shares = self.tree.value[node].max(axis=1)
+            texts = [f"{share:.1%}{mark if share < 1 else ''}" for share in shares]
+        else:
+            texts = mark.split()
+        return ", ".join([*texts, self.format_support(node)])
+
+    def format_support(self, nodes: int | list[int]) -> str:
+        """Return the nodes' rows, or their cases if C4.5's rows had weights."""
+        count = self.support[nodes].sum()
+        if self.is_weighted and self.tree.missing == Missing.SHARED:
+            return format_count(count, "case", "cases")
+        return format_count(count, "row", "rows")
 
     def outcome(self, node: int) -> str:
         """Return the prediction with its evidence."""

@@ -31,7 +31,11 @@ from gputree.export.layout import Rectangle, place_boxes
 _FONT_SIZE = 9.0
 _MIN_LEGIBLE_FONT_SIZE = 6.0
 _LINE_HEIGHT = 12.0
-_CHARACTERS_PER_LINE = 32
+#: Characters in a line of a box. The shorter ones serve where a picture would be too wide.
+_LINE_LENGTHS = (32, 24, 19, 15)
+#: A notebook or a page shrinks a picture to its own width, and a wider one would not be legible.
+_PAGE_INCHES = 11.5
+_MAX_BOXES_ON_A_PAGE = 100
 #: Hinting makes small text a little wider than its outline.
 _HINTING_ALLOWANCE = 1.04
 
@@ -72,13 +76,14 @@ def plot_tree(
     n_leaves = max_leaves or _DEFAULT_MAX_LEAVES
     if max_depth is None and max_leaves is None:
         max_depth = _DEFAULT_MAX_DEPTH
-    picture = _Picture(fitted, max_depth, n_leaves)
     if ax is None:
         from matplotlib import pyplot
 
+        picture = _picture_for_a_page(fitted, max_depth, n_leaves)
         ax = _axes_filling(pyplot.figure(figsize=picture.figure_size))
-    elif max_leaves is None:
-        while n_leaves > 2 and not picture.is_legible_in(ax):
+    else:
+        picture = _Picture(fitted, max_depth, n_leaves)
+        while max_leaves is None and n_leaves > 2 and not picture.is_legible_in(ax):
             n_shown = min(n_leaves, fitted.tree.n_leaves)
             n_leaves = max(n_shown * 4 // 5, 2)  # Try again with a fifth fewer.
             picture = _Picture(fitted, max_depth, n_leaves)
@@ -88,7 +93,7 @@ def plot_tree(
 
 def image_tag(fitted: Fitted) -> str:
     """Return the top of the tree as an <img> for a notebook, and leave pyplot's state alone."""
-    picture = _Picture(fitted, _NOTEBOOK_MAX_DEPTH, _NOTEBOOK_MAX_LEAVES)
+    picture = _picture_for_a_page(fitted, _NOTEBOOK_MAX_DEPTH, _NOTEBOOK_MAX_LEAVES)
     figure = Figure(picture.figure_size)
     _Painter(picture, _axes_filling(figure)).paint()
     png = io.BytesIO()
@@ -104,8 +109,13 @@ def _axes_filling(figure: Figure) -> Axes:
     return figure.add_axes((0, 0, 1, 1))
 
 
-def _wrap(text: str) -> list[str]:
-    return textwrap.wrap(text, _CHARACTERS_PER_LINE, break_on_hyphens=False)
+def _picture_for_a_page(fitted: Fitted, max_depth: int | None, max_leaves: int) -> "_Picture":
+    """Return the picture with the longest lines that leave it as narrow as a page, if any do."""
+    for line_length in _LINE_LENGTHS:
+        picture = _Picture(fitted, max_depth, max_leaves, line_length)
+        if picture.figure_size[0] <= _PAGE_INCHES or len(picture.boxes) > _MAX_BOXES_ON_A_PAGE:
+            break
+    return picture
 
 
 class _BoxText(NamedTuple):
@@ -132,7 +142,14 @@ class _Picture:
         The width and the height, with the margins.
     """
 
-    def __init__(self, fitted: Fitted, max_depth: int | None, max_leaves: int | None) -> None:
+    def __init__(
+        self,
+        fitted: Fitted,
+        max_depth: int | None,
+        max_leaves: int | None,
+        line_length: int = _LINE_LENGTHS[0],
+    ) -> None:
+        self._line_length = line_length
         self.labels = TreeLabels(fitted, round_means=True, abbreviate=True)
         self.bars = bars_for(self.labels)
         self.boxes = visible_boxes(self.labels, max_depth, max_leaves)
@@ -170,14 +187,20 @@ class _Picture:
         details = []
         if box.node is not None:
             outcome = self.labels.outcome(box.node)
-            if len(outcome) <= _CHARACTERS_PER_LINE:
+            if len(outcome) <= self._line_length:
                 details.append(outcome)
             else:
-                details += _wrap(self.labels.prediction(box.node))
-                details += _wrap(f"({self.labels.evidence(box.node)})")
+                details += self._wrap(self.labels.prediction(box.node))
+                details += self._wrap(f"({self.labels.evidence(box.node)})")
         if box.hidden_note:
-            details += _wrap(f"… {box.hidden_note}")
-        return _BoxText(_wrap(box.condition), details)
+            details += self._wrap(f"… {box.hidden_note}")
+        return _BoxText(self._wrap(box.condition), details)
+
+    def _wrap(self, text: str) -> list[str]:
+        """Only a word that is too long for the longest line is broken."""
+        longest_word = max(map(len, text.split()), default=0)
+        length = min(max(self._line_length, longest_word), _LINE_LENGTHS[0])
+        return textwrap.wrap(text, length, break_on_hyphens=False)
 
     def _choose_font(self) -> FontProperties:
         texts = [entry.name for entry in self.bars.legend]

@@ -4,6 +4,7 @@ scikit-learn has no public way to build a fitted estimator. So one is fitted to 
 and its trees are then replaced through the state that pickle uses.
 """
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,8 @@ from gputree.tree.tree import Missing, Tree
 _SHARED_FIELDS = ("feature", "impurity", "n_node_samples", "weighted_n_node_samples")
 #: scikit-learn reads False as 0 and True as 1.
 _BOOLEAN_THRESHOLD = 0.5
+#: Numbers count as equal within this share of their column's largest, which allows for rounding.
+_GRID_TOLERANCE = 2.0**-48
 
 
 def to_sklearn(fitted: Fitted, name: str, parameters: Mapping[str, Any]) -> Any:
@@ -47,7 +50,49 @@ def to_sklearn(fitted: Fitted, name: str, parameters: Mapping[str, Any]) -> Any:
         model.classes_ = fitted.classes[0] if fitted.n_outputs == 1 else list(fitted.classes)
     if fitted.feature_names is not None:
         model.feature_names_in_ = np.array(fitted.feature_names, object)
+    if parameters.get("bootstrap") or parameters.get("pruning"):  # Each tree saw only some rows.
+        _warn_of_values_on_thresholds(fitted)
     return model
+
+
+def _warn_of_values_on_thresholds(fitted: Fitted) -> None:
+    """Warn of columns in which rows that a tree did not see are likely to lie on its thresholds."""
+    splits = []
+    for tree in fitted.trees:
+        has_margin = tree.is_split & (tree.margin > 0)
+        splits.append(np.stack([tree.feature, tree.threshold, tree.margin])[:, has_margin])
+    columns, thresholds, margins = np.concatenate(splits, axis=1)
+    names = []
+    for index in np.unique(columns).astype(int):
+        is_its = columns == index
+        is_rounded = fitted.schema.columns[index].dtype == np.float64
+        if is_rounded and _has_inexact_grid(thresholds[is_its], margins[is_its]):
+            names.append(fitted.names[index])
+    if names:
+        warnings.warn(
+            f"scikit-learn rounds values to float32, and those of {names} seem evenly spaced. Rows "
+            "that lie on a threshold, even training rows, may then get another answer. For the "
+            "same answers, convert X to float32 and fit again.",
+            stacklevel=4,
+        )
+
+
+def _has_inexact_grid(thresholds: np.ndarray, margins: np.ndarray) -> bool:
+    """Whether a column's splits show evenly spaced values that are not short decimals.
+
+    Scaled counts are so. Only rounding decides on which side of a midpoint such a value lies.
+    """
+    values = np.unique(np.concatenate([thresholds - margins, thresholds + margins]))
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = values.astype(np.float32)
+        decimals = rounded.astype(str).astype(float)
+        tolerance = _GRID_TOLERANCE * np.abs(values).max()
+        if (np.fmin(abs(values - decimals), abs(values - rounded)) <= tolerance).all():
+            return False
+    gaps = np.diff(values)
+    gaps = np.sort(gaps[gaps > tolerance])
+    # Among many gaps, a few are alike by chance.
+    return bool((np.diff(gaps) <= tolerance).sum() > len(gaps) // 100)
 
 
 def _fit_placeholder(name: str, fitted: Fitted) -> BaseEstimator:

@@ -23,13 +23,16 @@ def reporting(verbose: object) -> Iterator[Report | None]:
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn
 
+    console = Console(stderr=True)
+    if console.is_jupyter:  # Rich's own way needs ipywidgets, but a cell can redraw a line too.
+        console = Console(stderr=True, force_jupyter=False, force_terminal=True)
     description, bar, percentage = Progress.get_default_columns()[:3]
     with Progress(
         description,
         bar,
         percentage,
         TimeElapsedColumn(),
-        console=Console(stderr=True),
+        console=console,
         redirect_stdout=False,
     ) as display:
         task = display.add_task("Reading the table", total=1.0)

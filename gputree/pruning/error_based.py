@@ -61,6 +61,7 @@ class ErrorBased(Method):
     """
 
     name = "error_based"
+    counts_cases = True
 
     def __init__(self, confidence: float = 0.25, subtree_raising: bool = True) -> None:
         self.confidence = confidence

@@ -77,6 +77,8 @@ class Method(BaseEstimator):
     name: ClassVar[str]
     #: Whether it suits regression as well as classification.
     for_regression: ClassVar[bool] = False
+    #: Whether it takes weights for numbers of cases, so that their scale matters.
+    counts_cases: ClassVar[bool] = False
 
     def check(self, n_classes: int) -> None:
         """Refuse bad options, before any tree is grown."""

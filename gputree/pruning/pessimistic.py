@@ -21,6 +21,7 @@ class Pessimistic(Method):
     """
 
     name = "pessimistic"
+    counts_cases = True
 
     def prune(self, tree: Tree, data: PruningData) -> Pruned:
         cases = tree.weighted_n_node_samples

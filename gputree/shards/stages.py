@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from gputree.backends.bound_and_refine import refine
+from gputree.backends.bound_and_refine import refine, scan_within
 from gputree.backends.keys import is_missing
 from gputree.backends.numpy.scan_random import random_cuts
 from gputree.backends.numpy.score import score_cuts
@@ -115,13 +115,21 @@ class ShardedStages:
         """All nodes have histograms: no shard has all of a small node's entries, to sort them."""
         edge_cuts, candidates = self._scorer.scan_bins(batch)
 
-        def scan_candidates(pairs: np.ndarray, floors: np.ndarray) -> np.ndarray:
-            marks = candidates.marks[pairs["node"], pairs["column"]]
-            task = GatherTask(self.setup, batch.nodes, pairs, np.packbits(marks, axis=1))
-            gathered = self.executor.map_shards(task, self.node_ranges)
-            return self._candidate_scanner.scan(batch, pairs, marks, gathered, floors)
-
         max_gathered = self.setup.memory.max_gathered
+
+        def rows_up_to_code(node: int, column: int) -> np.ndarray:
+            pool = self._scorer.read_histograms()
+            return self.setup.objective.rows(pool[batch.nodes["slot"][node], column].T)
+
+        def scan_candidates(pairs: np.ndarray, floors: np.ndarray) -> np.ndarray:
+            def scan_marked(part: np.ndarray, marks: np.ndarray) -> np.ndarray:
+                task = GatherTask(self.setup, batch.nodes, part, np.packbits(marks, axis=1))
+                gathered = self.executor.map_shards(task, self.node_ranges)
+                return self._candidate_scanner.scan(batch, part, marks, gathered, floors)
+
+            marks = candidates.marks[pairs["node"], pairs["column"]]
+            return scan_within(max_gathered, pairs, marks, rows_up_to_code, scan_marked)
+
         return refine(self.setup.bins, edge_cuts, candidates.sizes, max_gathered, scan_candidates)
 
     def random_thresholds(self, batch: NodeBatch) -> np.ndarray:

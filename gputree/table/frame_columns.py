@@ -7,11 +7,13 @@ import numpy as np
 
 from gputree.backends.arrays import to_host
 from gputree.table.array_columns import SUPPORTED_TYPES, read_array
+from gputree.table.plain_types import in_plain_type
 from gputree.table.values import NO_INDEX, ColumnValues, Family
 
 
 def read_series(series: nw.Series[Any], label: str) -> ColumnValues:
     """Read a frame's column at its own precision. `label` names it in messages."""
+    series = in_plain_type(series, label)
     dtype = series.dtype
     # Null floats become NaN in NumPy, except in cuDF, which will not convert nulls.
     if dtype.is_float() and not series.implementation.is_cudf():

@@ -8,12 +8,14 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from gputree.backends.arrays import beside, namespace, to_host, widen
 from gputree.backends.input_arrays import as_vector
 from gputree.backends.records import Array
+from gputree.table.plain_types import in_plain_type
 
 #: Integer classes from 0 up to this are found by counting, far faster than by sorting.
 _COUNTING_LIMIT = 1 << 16
@@ -42,10 +44,13 @@ def split_outputs(y: Any, name: str) -> list[tuple[Any, str]]:
 
 def _columns_of(y: Any, name: str) -> list[Any]:
     """Return the columns of a two-dimensional y, each with its own type, or else an empty list."""
-    frame = None if isinstance(y, np.ndarray) else nw.from_native(y, pass_through=True)
+    frame = None
+    if not isinstance(y, np.ndarray):
+        frame = nw.from_native(y, allow_series=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return [frame[:, index].to_native() for index in range(frame.shape[1])]
-    if isinstance(frame, nw.Series):
+    is_series = isinstance(frame, nw.Series) and not isinstance(frame.dtype, nw.Array)
+    if is_series or isinstance(y, pa.Array):
         return []
     array = as_vector(y, name)
     if array.ndim != 2:
@@ -65,9 +70,14 @@ def _refuse_missing(is_missing: Array, name: str) -> None:
 
 def _read_vector(data: Any, name: str, n_rows: int) -> Array:
     """Return an array of [n_rows] in which no value is missing."""
+    if isinstance(data, pa.Array):  # Narwhals knows only the chunked kind.
+        data = pa.chunked_array([data])
     series = nw.from_native(data, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series) and series.null_count():
-        _refuse_missing(series.is_null().to_numpy(), name)
+    if isinstance(series, nw.Series):
+        series = in_plain_type(series, name)
+        data = series.to_native()
+        if series.null_count():
+            _refuse_missing(series.is_null().to_numpy(), name)
     values = as_vector(data, name)
     if isinstance(data, (list, tuple)) and values.dtype.kind in "SU":
         values = np.asarray(data, dtype=object)  # Or NaN among text would become "nan".

@@ -4,6 +4,7 @@ Kernels sum weights in fixed point. They get them scaled into (0, 1], so that mu
 weights by a constant cannot change the tree.
 """
 
+import warnings
 from collections.abc import Mapping
 from fractions import Fraction
 from numbers import Real
@@ -22,6 +23,8 @@ _TOLERANCE = 2.0**-49
 _MAX_STEPS = 2**24
 #: A tree holds its nodes' weights as float64, and pruning adds and multiplies them.
 _MAX_TOTAL_WEIGHT = 1e306
+#: A node's weights are summed in 52 bits or more, of which a row this much lighter gets few.
+MAX_SPREAD = 1e12
 
 
 class WeightedTargets(NamedTuple):
@@ -171,6 +174,13 @@ def _remove_scale(weights: Array, name: str) -> tuple[Array | None, float]:
 
     n_steps = _common_denominator(shares)
     if n_steps is None:
+        if float(shares.min()) * MAX_SPREAD < 1:
+            warnings.warn(
+                f"The largest of {name} is over {MAX_SPREAD:g} times the least. Where the lightest "
+                "rows decide a split, it may not be the best one. Narrow the weights, or set the "
+                "negligible ones to 0.",
+                stacklevel=2,
+            )
         return shares, largest
     if n_steps == 1:
         return None, largest

@@ -51,7 +51,7 @@ def test_the_rehearsal_passes_and_reports_no_time(tmp_path):
     if find_spec("jax") is None:
         assert "## JAX's arrays\n\n- this section: skipped, not installed" in report
 
-    assert "histogram not measured" in report
+    assert "sum_all_columns not measured" in report
     assert not re.search(r"\d m?s\b|\bmet\b|\bmissed\b", report + process.stdout)
 
 

@@ -211,3 +211,24 @@ def test_reading_flags_reach_every_command():
     assert "2024-02-16" in run("rank", "t.csv", "--target", "y", *flags).stdout
     assert "d <= 2024-02-16" in fit("t.csv", "--prune", "none", *flags).stdout
     assert run("predict", "m.json", "t.csv", *flags).stdout.split() == ["prediction", *"abab"]
+
+
+def vouchers(share_following_group):
+    random = np.random.default_rng(0)
+    group = random.integers(2, size=900)
+    y = np.where(random.random(900) < share_following_group, group, 1 - group)
+    voucher = [f"v{number}" for number in random.integers(1500, size=900)]
+    return {"group": np.array(["a", "b"])[group], "voucher": voucher, "y": y}
+
+
+def test_a_column_of_many_levels_does_not_hide_the_real_split():
+    file = write_csv(**vouchers(0.8))
+    assert fit(file).model.to_text().startswith("group")
+    textbook = fit(file, "--no-regularize-categories").stdout
+    assert "single leaf: the best split is on voucher, whose many levels fit noise" in textbook
+
+
+def test_a_single_leaf_beside_many_levels_names_them():
+    file = write_csv(**vouchers(0.5))
+    report = fit(file, "--ignore", "group", "--max-depth", "1").stdout
+    assert "single leaf: voucher gains no more than noise would" in report

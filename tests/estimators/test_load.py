@@ -212,3 +212,14 @@ def test_bad_calls(path):
             action(path.parent)
         with pytest.raises(FileNotFoundError, match=r"absent/a\.json"):
             action(path.parent / "absent" / "a.json")
+
+
+@pytest.mark.parametrize("name", ["cart-classifier", "forest-regressor", "extra-classifier"])
+def test_a_model_from_before_categories_were_charged_keeps_the_textbooks_subsets(name):
+    from_file = gputree.load(MODELS / f"{name}.model.json")
+    state = from_file.__getstate__()
+    del state["regularize_categories"]
+    from_pickle = object.__new__(type(from_file))
+    from_pickle.__setstate__(state)
+    for model in (from_file, from_pickle, *getattr(from_file, "estimators_", ())):
+        assert clone(model).regularize_categories is False

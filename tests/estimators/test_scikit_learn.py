@@ -8,7 +8,7 @@ import scipy.sparse
 import sklearn.tree
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.feature_selection import SelectFromModel
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -198,3 +198,19 @@ def test_boosted_stumps_are_scikit_learns():
         for tree in (DecisionTreeClassifier, sklearn.tree.DecisionTreeClassifier)
     )
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+@pytest.mark.parametrize("pruning", ["error_based", "pessimistic"])
+def test_pruning_that_counts_cases_warns_of_adaboosts_weights(pruning):
+    X = np.arange(300)[:, None]
+    with pytest.warns(UserWarning, match="counts weights as cases"):
+        AdaBoostClassifier(DecisionTreeClassifier(pruning=pruning), n_estimators=1).fit(
+            X, X[:, 0] >= 200
+        )
+
+
+def test_a_searchs_groups_are_not_routed_to_the_tree_unasked():
+    X = np.arange(60)[:, None] % 10
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1]}, cv=GroupKFold(3))
+        assert search.fit(X, X[:, 0] > 4, groups=np.arange(60) // 10).best_score_ == 1

@@ -179,3 +179,20 @@ def test_every_output_has_a_bar(open_page, regression, node, prediction, bars):
     page = open_page(tree_html(two_outputs(regression), title="Two"))
     assert page.text_content(f"#node-{node} .prediction") == prediction
     assert segment_lengths(page, node) == [pytest.approx(lengths, abs=0.01) for lengths in bars]
+
+
+def test_in_a_notebook_each_page_keeps_to_itself(open_page):
+    page = open_page('<h1>Notes</h1><div class="row">A cell</div>')
+    styles = """() => ["html", "body", "h1", ".row"].map((selector) => {
+        const style = getComputedStyle(document.querySelector(selector));
+        return [style.display, style.width, style.font, style.margin, style.position];
+    })"""
+    before = page.evaluate(styles)
+    show = """(html) => document.body.appendChild(document.createElement("div"))
+        .append(document.createRange().createContextualFragment(html))"""
+    for labels in (["low", "high"], ["cold", "warm"]):
+        page.evaluate(show, DecisionTreeClassifier().fit([[0], [1]], labels).to_html())
+    assert page.evaluate(styles) == before
+    expect(page.locator(".gputree").first).to_contain_text("high")
+    expect(page.locator(".gputree").last).to_contain_text("warm")
+    expect(page.locator(".gputree").first).not_to_contain_text("warm", use_inner_text=True)

@@ -206,3 +206,10 @@ def test_a_bad_call_says_what_is_wrong_and_leaves_no_figure(method, argument, va
 def test_importing_the_library_does_not_import_matplotlib():
     code = "import sys, gputree; assert 'matplotlib' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_a_default_plot_of_24_leaves_is_legible_at_a_notebooks_width():
+    ax = DecisionTreeClassifier(max_leaf_nodes=24).fit(*real.load("credit-g")).plot()
+    box_texts(ax)
+    pixels_per_point = 900 / (72 * ax.figure.get_figwidth())
+    assert min(text.get_fontsize() for text in ax.texts) * pixels_per_point > 9.5

@@ -12,7 +12,13 @@ import pyarrow as pa
 import pytest
 from sklearn.exceptions import NotFittedError
 
-from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from gputree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+)
 from gputree.export.sql import expression
 from gputree.export.sql.cases import MAX_NESTING
 from gputree.export.sql.engines import DIALECTS
@@ -315,6 +321,24 @@ def test_a_level_that_the_engine_cannot_spell_is_refused(levels, dialect, messag
 @pytest.mark.parametrize("unit", ["characters", "nodes", "trees"])
 def test_a_model_beyond_a_limit_is_refused(monkeypatch, unit):
     model, _ = mixed_model(C45Classifier, 0)
-    monkeypatch.setattr(expression, f"MAX_{unit.upper()}", 0)
+    if unit == "characters":
+        monkeypatch.setattr(DIALECTS["sqlite"], "max_characters", 0)
+    else:
+        monkeypatch.setattr(expression, f"MAX_{unit.upper()}", 0)
     with pytest.raises(ValueError, match=f"too large for SQL.* 0 {unit}"):
         model.to_sql()
+
+
+def test_duckdb_gets_each_classs_probability_once():
+    random = np.random.default_rng(0)
+    forest = RandomForestClassifier(3, max_depth=4, random_state=0)
+    forest.fit(random.normal(size=(300, 4)), np.arange(300) % 26)
+    probabilities = [forest.to_sql("duckdb", probability=label) for label in range(26)]
+    assert [forest.to_sql("duckdb").count(text) for text in probabilities] == [1] * 26
+
+
+def test_a_statement_longer_than_the_engine_takes_is_refused():
+    forest = RandomForestClassifier(random_state=0).fit(*real.load("credit-g"))
+    assert len(forest.to_sql("duckdb")) > 2**20
+    with pytest.raises(ValueError, match="1,048,576 characters, the limit for BigQuery"):
+        forest.to_sql("bigquery")

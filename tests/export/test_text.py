@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.export.text import tree_text
 from tests.export.example_models import two_outputs
 
@@ -24,7 +24,7 @@ def test_each_branch_has_a_line():
         "age > 7.5: c (100.0%, 3 rows)",
     ]
     cut_short = model.to_text(max_depth=1).splitlines()
-    assert cut_short[0] == "x0 <= 7.5 or missing: a (75.0%, 4 rows) ..."
+    assert cut_short[0] == "x0 <= 7.5 or missing: a (75.0% weighted, 4 rows) ..."
 
 
 def test_a_lone_leaf_has_a_line():
@@ -85,3 +85,19 @@ def test_every_output_has_its_prediction():
     ]
     root_only = tree_text(two_outputs(regression=True), max_depth=0)
     assert root_only == "all rows: [1.75, 100] (4 rows) ..."
+
+
+def test_shares_and_means_that_are_weighted_say_so():
+    X = [[0], [0], [0], [1], [1], [1]]
+    y = ["bad", "good", "good", "good", "good", "good"]
+    weights = [4, 1, 1, 1, 1, 1]
+    for tree in (
+        DecisionTreeClassifier(class_weight={"bad": 4}).fit(X, y),
+        DecisionTreeClassifier().fit(X, y, weights),
+    ):
+        assert tree.to_text().startswith("x0 <= 0.5: bad (66.7% weighted, 3 rows)")
+    c45 = C45Classifier(pruning=None).fit(X, y, weights)
+    assert "bad (66.7% weighted, 6 cases)" in c45.to_text()
+    regressor = DecisionTreeRegressor().fit(X, [3, 0, 0, 9, 9, 9], weights)
+    assert "2 (weighted, 3 rows)" in regressor.to_text()
+    assert "weighted" not in DecisionTreeClassifier().fit(X, [0, 0, 0, 1, 1, 1], [2] * 6).to_text()

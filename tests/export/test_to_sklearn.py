@@ -9,8 +9,15 @@ import sklearn.tree
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from sklearn.base import clone
+from sklearn.datasets import load_diabetes, load_iris
 
-from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from gputree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    RandomForestRegressor,
+)
 from tests import real
 from tests.export.dependencies import needed
 from tests.export.deployed import chain, near_thresholds
@@ -127,3 +134,23 @@ def test_shap_values_add_up_to_the_answer(seed):
     sums = explainer.shap_values(problem.X).sum(axis=1) + explainer.expected_value
     predict = getattr(model, "predict_proba", model.predict)
     np.testing.assert_allclose(sums, predict(problem.X), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_trees", [1, 30])
+def test_out_of_bag_values_on_thresholds_are_warned_of(n_trees):
+    X, y = load_diabetes(return_X_y=True)
+    with pytest.warns(UserWarning, match="evenly spaced.*convert X to float32"):
+        RandomForestRegressor(n_trees, random_state=0).fit(X, y).to_sklearn()
+
+
+@pytest.mark.filterwarnings("error")
+def test_other_forests_give_the_same_answers_on_their_training_rows_without_a_warning():
+    grid, numbers = load_diabetes(return_X_y=True)
+    continuous = np.random.default_rng(0).normal(size=grid.shape)
+    for X, y in [
+        (grid.astype(np.float32), numbers),
+        (continuous, numbers),
+        load_iris(return_X_y=True),
+    ]:
+        forest = RandomForestRegressor(10, random_state=0).fit(X, y)
+        np.testing.assert_allclose(forest.to_sklearn().predict(X), forest.predict(X))

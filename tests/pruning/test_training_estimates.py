@@ -71,7 +71,7 @@ def test_huge_weights_keep_every_split_that_saves_an_error(method):
     y = [0] * 9 + [1] * 10 + [0]
     model = C45Classifier(device="numpy", pruning=method).fit(X, y, np.full(20, 1e300))
     assert model.predict([[0], [1]]).tolist() == [0, 1]
-    assert "1e+301 rows" in model.to_text()
+    assert "1e+301 cases" in model.to_text()
 
 
 @pytest.mark.parametrize("weight", [1e-300, 1 / 20])

@@ -38,3 +38,16 @@ def test_shards_give_one_machines_bytes(device, case, max_subtree, in_shards, mo
     if max_subtree:
         use_sub_bins(monkeypatch)
     assert fingerprint(model.set_params(device=device).fit(X, y)) == expected
+
+
+@pytest.mark.parametrize("max_subtree", [0, 200])
+def test_many_levels_are_charged_as_on_one_machine(device, max_subtree, in_shards):
+    with_levels = np.column_stack([X, np.arange(len(X)) * 7 % 60])
+    y = SIGNAL + 3 * np.sin(with_levels[:, 3])
+    weights = 1 + np.arange(len(X)) % 3
+    model = DecisionTreeRegressor(max_depth=6, categorical_features=[3], device="numpy")
+    expected = fingerprint(model.fit(with_levels, y, weights))
+    assert 3 in model.tree_.feature
+
+    in_shards(3, max_subtree)
+    assert fingerprint(model.set_params(device=device).fit(with_levels, y, weights)) == expected

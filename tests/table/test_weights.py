@@ -58,3 +58,12 @@ def test_the_first_of_equally_heavy_classes_wins(device):
     tree = DecisionTreeClassifier(device=device)
     tree.fit([[0]] * 4, list("bbba"), sample_weight=[0.1, 0.1, 0.1, 0.3])
     assert tree.predict([[0]]) == "a"
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_past_the_stated_spread_get_a_warning():
+    X = [[0], [1], [2]]
+    tree = DecisionTreeClassifier().fit(X, [0, 1, 0], sample_weight=[1e6, 1.1e-6, 1e6])
+    assert tree.predict(X).tolist() == [0, 1, 0]
+    with pytest.warns(UserWarning, match=r"sample_weight is over 1e\+12 times the least"):
+        tree.fit(X, [0, 1, 0], sample_weight=[1e15, 1e-15, 1])

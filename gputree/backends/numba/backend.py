@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from gputree.backends.criterion import Objective
+from gputree.backends.host_memory import free_host_memory
 from gputree.backends.numba.code_vectors import N_LANES
 from gputree.backends.numba.criterion import compile_objective
 from gputree.backends.numba.encode import encode
@@ -97,7 +97,7 @@ class NumbaBackend:
         )
 
     def free_memory(self) -> int:
-        return psutil.virtual_memory().available
+        return free_host_memory()
 
     def sample_keys(self, table: Table, rows: np.ndarray) -> np.ndarray:
         return sample_keys(self._threads, table, rows)

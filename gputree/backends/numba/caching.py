@@ -19,6 +19,7 @@ from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.serialize import dumps
 
 from gputree.backends.compile_guard import check_may_compile
+from gputree.backends.numba.interrupts import heeding_interrupts
 
 #: A file starts with a checksum of the rest, since damaged machine code would crash the process.
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -56,7 +57,7 @@ class KernelCache(NullCache):
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """Return the compiled kernel, or None if the dispatcher is to compile it."""
         if self._implementation:
-            with suppress(OSError):
+            with suppress(OSError), heeding_interrupts():
                 contents = self._path(signature, target_context.codegen()).read_bytes()
                 checksum, pickled = contents[:_CHECKSUM_BYTES], contents[_CHECKSUM_BYTES:]
                 if hashlib.sha256(pickled).digest() == checksum:

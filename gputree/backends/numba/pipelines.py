@@ -12,6 +12,8 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from gputree.backends.numba.interrupts import heeding_interrupts
+
 #: Starts the name of the code that unpacks Python's arguments. It is long, and runs once a call.
 _WRAPPER_PREFIX = "_ZN7cpython"
 
@@ -74,7 +76,8 @@ class KernelCompiler(_Compiler):
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            return super().compile_extra(function)
+            with heeding_interrupts():
+                return super().compile_extra(function)
         finally:
             if was_collecting:
                 gc.enable()

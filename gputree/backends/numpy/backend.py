@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from gputree.backends.criterion import Objective
+from gputree.backends.host_memory import free_host_memory
 from gputree.backends.numpy.encode import encode, sample_keys
 from gputree.backends.numpy.entries import Entries, chunk_size_for
 from gputree.backends.numpy.predict import predict
@@ -54,7 +54,7 @@ class NumpyBackend:
         return Tuning(small_node=48, memory=64 << 20, gathered_bytes=256, max_uncoded_rows=4096)
 
     def free_memory(self) -> int:
-        return psutil.virtual_memory().available
+        return free_host_memory()
 
     def sample_keys(self, table: Table, rows: np.ndarray) -> np.ndarray:
         return sample_keys(table, rows)

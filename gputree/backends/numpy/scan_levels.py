@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gputree.backends.criterion import Objective
+from gputree.backends.criterion import NodeFields, Objective
 from gputree.backends.numpy.entries import Entries
-from gputree.backends.numpy.score import score_cuts
+from gputree.backends.numpy.score import is_admissible, score_cuts
 from gputree.backends.ranges import first_best, offsets, range_numbers, ranges, slices, spans
-from gputree.backends.records import ANY_SUBSET, BY_SHARE, LEVEL_CUT, NO_CUT, NodeBatch, Tally
+from gputree.backends.records import ANY_SUBSET, BY_SHARE, LEVEL_CUT, NodeBatch, Tally
 
 
 def shares(objective: Objective, sums: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -27,11 +27,14 @@ def _best_of_each_scan(
     scan_of_cut: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Score cuts with the sums `left` [n_stats, n_cuts]. Return LEVEL_CUTs, and which cuts won."""
-    scores = score_cuts(objective, batch, scans["node"][scan_of_cut], None, left)
+    nodes = scans["node"][scan_of_cut]
+    scores = score_cuts(objective, batch, nodes, None, left)
+    node = NodeFields(batch.nodes, nodes)
+    admissible = is_admissible(objective, node, objective.rows(left), objective.weight(left))
     winners = first_best(scores, scan_of_cut)
     best = np.zeros(len(scans), LEVEL_CUT)
     best["score"] = scores[winners]
-    best["n_admissible"] = np.bincount(scan_of_cut[scores > NO_CUT], minlength=len(scans))
+    best["n_admissible"] = np.bincount(scan_of_cut[admissible], minlength=len(scans))
     best["left_weight"] = objective.weight(left[:, winners])
     return best, winners
 

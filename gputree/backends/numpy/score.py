@@ -51,6 +51,15 @@ def keeps_directions(
     return (directions == 0) | (is_within & (directions * left <= directions * right))
 
 
+def is_admissible(
+    objective: Objective, node: NodeFields, left_rows: np.ndarray, left_weight: np.ndarray
+) -> np.ndarray:
+    """Say which cuts leave both sides enough rows and weight."""
+    enough_rows = np.minimum(left_rows, node.size - left_rows) >= objective.min_rows
+    enough_weight = np.minimum(left_weight, node.weight - left_weight) >= node.min_weight
+    return enough_rows & enough_weight
+
+
 def round_scores(
     objective: Objective,
     node: NodeFields,
@@ -60,9 +69,8 @@ def round_scores(
 ) -> np.ndarray:
     """Return int64 scores, and NO_CUT for the cuts that are forbidden or leave a side too small."""
     scores = (np.clip(gain * node.score_factor, 0.0, 2 * FULL_SCORE) + 0.5).astype(np.int64)
-    enough_rows = np.minimum(left_rows, node.size - left_rows) >= objective.min_rows
-    enough_weight = np.minimum(left_weight, node.weight - left_weight) >= node.min_weight
-    return np.where(enough_rows & enough_weight & (gain != FORBIDDEN), scores, NO_CUT)
+    is_allowed = is_admissible(objective, node, left_rows, left_weight) & (gain != FORBIDDEN)
+    return np.where(is_allowed, scores, NO_CUT)
 
 
 def score_sides(

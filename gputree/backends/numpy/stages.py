@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.bound_and_refine import refine
+from gputree.backends.bound_and_refine import refine, scan_within
 from gputree.backends.numpy.entries import Entries
 from gputree.backends.numpy.fan_out import fan_out
 from gputree.backends.numpy.gather import gather
@@ -63,10 +63,16 @@ class NumpyStages:
             return scan_small(self.entries, batch)
         edge_cuts, candidates = self.scan_bins(batch)
 
+        def rows_up_to_code(node: int, column: int) -> np.ndarray:
+            return self.entries.objective.rows(self._pool[batch.nodes["slot"][node], column])
+
         def scan_candidates(pairs: np.ndarray, floors: np.ndarray) -> np.ndarray:
+            def scan_marked(part: np.ndarray, marks: np.ndarray) -> np.ndarray:
+                gathered = self.gather_entries(batch.nodes, part, marks)
+                return self.scan_gathered(batch, part, gathered, floors)
+
             marks = candidates.marks[pairs["node"], pairs["column"]]
-            gathered = self.gather_entries(batch.nodes, pairs, marks)
-            return self.scan_gathered(batch, pairs, gathered, floors)
+            return scan_within(self._max_gathered, pairs, marks, rows_up_to_code, scan_marked)
 
         bins = self.entries.bins
         return refine(bins, edge_cuts, candidates.sizes, self._max_gathered, scan_candidates)

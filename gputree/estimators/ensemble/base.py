@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, metadata_routing
 
 from gputree.backends.arrays import namespace, to_host
@@ -302,7 +302,7 @@ class BaseForestClassifier(ClassifierMixin, BaseForest):
         float
             The share of the rows that are right, in all their outputs.
         """
-        return prediction.score_on_host(accuracy_score, y, self.predict(X), sample_weight)
+        return prediction.accuracy(y, self.predict(X), sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,6 @@ import warnings
 from typing import Any, ClassVar, Self
 
 from sklearn.base import ClassifierMixin, clone
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Bunch, Tags, metadata_routing
 
 from gputree.backends.records import Array
@@ -19,11 +18,15 @@ from gputree.pruning.cost_complexity import impurity_sequence
 from gputree.pruning.method import Method
 from gputree.tree.tree import Tree
 
+#: Lighter weights, such as AdaBoost's, were not meant as numbers of cases.
+_LEAST_MEAN_WEIGHT = 0.1
+
 
 class BaseTree(TreeModel):
     """A single tree that can be fitted and pruned."""
 
-    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED}
+    # A search's `groups` are for its own splitter, unless `set_fit_request` asks for them too.
+    __metadata_request__fit: ClassVar = {"check_input": metadata_routing.UNUSED, "groups": False}
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
 
     pruning: str | Method | None
@@ -71,12 +74,24 @@ class BaseTree(TreeModel):
             warnings.warn(f"X_val is not used with pruning={self.pruning!r}.", stacklevel=2)
 
         fitted = fit_tree(self._parameters(), data, validation, groups)
-        self._warn_about(fitted.tree)
+        self._warn_about(fitted.tree, method)
         self._adopt(fitted)
         return self
 
-    def _warn_about(self, tree: Tree) -> None:
+    def _warn_about(self, tree: Tree, method: Method | None) -> None:
         """Warn if a tree that was just grown or pruned is unlikely to be what the user meant."""
+        if method is None or not method.counts_cases:
+            return
+        n_cases = tree.weighted_n_node_samples[0]
+        n_rows = tree.n_node_samples[0]
+        is_constant = tree.node_count == 1 and n_cases < 2 < n_rows
+        if is_constant or n_cases < _LEAST_MEAN_WEIGHT * n_rows:
+            warnings.warn(
+                f"pruning={method.name!r} counts weights as cases, and the {n_rows:,} rows weigh "
+                f"only {n_cases:.3g} in all, so it removes too much. "
+                "Scale the weights so that their mean is about 1.",
+                stacklevel=3,
+            )
 
     def prune(
         self,
@@ -123,7 +138,7 @@ class BaseTree(TreeModel):
             raise ValueError("Pass either a pruning method or max_leaves.")
         if chosen is None:
             pruned = prune_to_size(fitted, checks.check_integer("max_leaves", max_leaves, 1))
-            self._warn_about(pruned.tree)
+            self._warn_about(pruned.tree, None)
             return self._copy_with(pruned)
 
         parameters = self._parameters()
@@ -135,7 +150,7 @@ class BaseTree(TreeModel):
                 self._check_columns(given.source)
 
         pruned = prune_tree(fitted, chosen, parameters, data, validation, groups)
-        self._warn_about(pruned.tree)
+        self._warn_about(pruned.tree, chosen)
         result = self._copy_with(pruned)
         result.pruning = method
         result.ccp_alpha = 0.0
@@ -244,7 +259,7 @@ class BaseTreeClassifier(ClassifierMixin, BaseTree):
         float
             The share of the rows that are right, in all their outputs.
         """
-        return prediction.score_on_host(accuracy_score, y, self.predict(X), sample_weight)
+        return prediction.accuracy(y, self.predict(X), sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -146,7 +146,7 @@ class C45Classifier(BaseTreeClassifier):
         self.memory_limit = memory_limit
         self.verbose = verbose
 
-    def _warn_about(self, tree: Tree) -> None:
+    def _warn_about(self, tree: Tree, method: Method | None) -> None:
         """Warn if there were rows enough for a split, but their weights were too small."""
         n_cases = tree.weighted_n_node_samples[0]
         n_rows = tree.n_node_samples[0]
@@ -157,3 +157,5 @@ class C45Classifier(BaseTreeClassifier):
                 "Scale the weights so that their mean is about 1.",
                 stacklevel=3,
             )
+        else:
+            super()._warn_about(tree, method)

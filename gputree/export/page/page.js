@@ -11,7 +11,10 @@ const INDENT = 18; // As --step in the style sheet.
 const MAX_INDENT_SHARE = 0.3; // Of the width. Deeper rows push the others to the left.
 const ROOT = 0;
 
-const byId = (id) => document.getElementById(id);
+// A notebook may show several trees, and each copy of this script takes one that is still free.
+const page = document.querySelector(".gputree:not([data-taken])");
+page.dataset.taken = "";
+const byId = (id) => page.querySelector(`#${id}`);
 const view = byId("view");
 
 // The tree, as `_page_data` in html.py writes it. `end` is the first node after a node's subtree.
@@ -300,7 +303,7 @@ byId("fold").onclick = () => {
 };
 view.onkeydown = onTreeKey;
 view.onscroll = drawRows;
-window.onresize = drawRows;
+new ResizeObserver(drawRows).observe(view);
 
 byId("legend").append(...tree.legend.map((entry, index) => makeLegendEntry(index)));
 unfoldToDepth(initialDepth());

@@ -14,7 +14,7 @@ import numpy as np
 from gputree.export.fitted import Fitted, Note, fields_from_notes
 from gputree.export.saved.columns import read_column, write_column
 from gputree.export.saved.trees import read_tree, write_tree
-from gputree.export.saved.values import Reader, Writer, field, require
+from gputree.export.saved.values import Reader, Writer, field, require, shape_of
 from gputree.export.saved.words import MISSING_RULES, missing_word
 from gputree.table.schema import Schema
 from gputree.tree.tree import Tree
@@ -25,6 +25,7 @@ FORMAT = "gputree model"
 VERSION = 1
 #: A forest of about 200 million nodes.
 MAX_FILE_BYTES = 4 << 30
+_MAX_OUTPUTS = 2**20
 
 #: What the contents of a damaged file can raise.
 _CONTENT_ERRORS = (ValueError, TypeError, LookupError, ArithmeticError, RecursionError, zlib.error)
@@ -148,12 +149,26 @@ def _read_fitted(reader: Reader, record: dict[str, Any]) -> Fitted:
     word = field(record, "missing", str)
     require(word in MISSING_RULES, f"{word!r} is not a rule for missing values")
     missing = MISSING_RULES[word]
-    trees = [read_tree(reader, tree, schema, missing) for tree in field(record, "trees", list)]
-    require(trees, "it has no trees")
-    n_outputs = len(classes) if classes else trees[0].n_outputs
+    tree_records = field(record, "trees", list)
+    require(tree_records, "it has no trees")
+    value_shape = _value_shape(classes, tree_records[0])
+    trees = [read_tree(reader, tree, schema, missing, value_shape) for tree in tree_records]
     for tree in trees:
-        _check_values(tree, classes, n_outputs)
-    return Fitted(trees, schema, names, classes, **fields_from_notes(notes))
+        _check_shares(tree, classes or [])
+    fitted = Fitted(trees, schema, names, classes, **fields_from_notes(notes))
+    formats = fitted.file_formats
+    has_formats = formats is None or list(map(type, formats)) == [str] * len(columns)
+    require(has_formats, "'file_formats' does not describe each column")
+    return fitted
+
+
+def _value_shape(classes: list[np.ndarray] | None, first_tree: Any) -> tuple[int, int]:
+    """Return the shape of a node's value: for each output, a number or the classes' shares."""
+    if classes:
+        return len(classes), max(map(len, classes))
+    shape = shape_of(field(first_tree, "value", dict))
+    require(len(shape) == 3 and 0 < shape[1] <= _MAX_OUTPUTS, "'value' has the wrong shape")
+    return shape[1], 1
 
 
 def _read_classes(reader: Reader, records: list[Any] | None) -> list[np.ndarray] | None:
@@ -167,12 +182,8 @@ def _read_classes(reader: Reader, records: list[Any] | None) -> list[np.ndarray]
     return by_output
 
 
-def _check_values(tree: Tree, classes: list[np.ndarray] | None, n_outputs: int) -> None:
-    """Refuse a `value` that does not hold a number, or these classes' shares, for each output."""
-    width = max(map(len, classes)) if classes else 1
-    has_shape = n_outputs > 0 and tree.value.shape[1:] == (n_outputs, width)
-    require(has_shape, "'value' has the wrong shape")
-    for output, output_classes in enumerate(classes or []):
+def _check_shares(tree: Tree, classes: list[np.ndarray]) -> None:
+    for output, output_classes in enumerate(classes):
         shares = tree.value[:, output]
         padding = shares[:, len(output_classes) :]
         are_shares = shares.min() >= 0 and not padding.any() and np.allclose(shares.sum(axis=1), 1)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.ranges import offsets, ranges
-from gputree.export.saved.values import Reader, Writer, field, require
+from gputree.export.saved.values import Reader, Writer, field, parse_dtype, require, shape_of
 from gputree.grow.tree_builder import MAX_NODES
 from gputree.table.schema import Schema
 from gputree.tree.tree import AT_LEAVES, LEAF, Missing, Tree
@@ -59,7 +59,7 @@ def write_tree(writer: Writer, tree: Tree) -> dict[str, Any]:
         arrays[name] = getattr(tree, attribute)[splits]
     arrays["missing_left"] = arrays["missing_left"] > 0
     arrays["levels"] = tree.levels
-    return {name: writer.array(_narrowed(array)) for name, array in arrays.items()}
+    return {name: writer.tree_array(_narrowed(array)) for name, array in arrays.items()}
 
 
 def _narrowed(array: np.ndarray) -> np.ndarray:
@@ -69,19 +69,25 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
     return array.astype(np.min_scalar_type(array.max(initial=0)))
 
 
-def read_tree(reader: Reader, record: Any, schema: Schema, missing: Missing) -> Tree:
-    """Check a tree's record, and return the tree with its links."""
+def read_tree(
+    reader: Reader, record: Any, schema: Schema, missing: Missing, value_shape: tuple[int, ...]
+) -> Tree:
+    """Check a tree's record, and return the tree with its links. `value_shape` is one node's."""
 
-    def read(name: str, dtype: type, length: int | None, ndim: int = 1) -> np.ndarray:
-        array = reader.array(field(record, name, dict))
-        require(array.dtype.kind in _FILE_KINDS[dtype], f"{name!r} has the wrong type")
-        has_shape = array.ndim == ndim and length in (None, len(array))
-        require(has_shape, f"{name!r} has the wrong shape")
+    def read(name: str, dtype: type, *shape: int) -> np.ndarray:
+        array = reader.tree_array(_checked(record, name, dtype, shape))
         array = array.astype(dtype, copy=False)
         require(dtype is np.float64 or (array >= 0).all(), f"{name!r} holds a number out of range")
         return array
 
-    branches = read("branches", np.int64, None)
+    # The arrays over nodes vouch for each other's length, before any is unpacked.
+    node_shape = shape_of(field(record, "branches", dict))
+    require(len(node_shape) == 1, "'branches' has the wrong shape")
+    for name, (_, dtype) in _AT_NODES.items():
+        _checked(record, name, dtype, node_shape)
+    _checked(record, "value", np.float64, node_shape + value_shape)
+
+    branches = read("branches", np.int64, *node_shape)
     children, subtree_end = _links(branches)
     n_nodes = len(branches)
     splits = np.flatnonzero(branches)
@@ -99,11 +105,11 @@ def read_tree(reader: Reader, record: Any, schema: Schema, missing: Missing) -> 
     right = np.full(n_nodes, LEAF)
     right[splits] = children[last_branch[splits]]
 
-    levels = read("levels", np.int64, None)
     n_listed = arrays["n_listed"]
-    # The first comparison rules out counts whose sum wraps around.
-    adds_up = n_listed.max() <= len(levels) == n_listed.sum()
+    require(n_listed.max() <= schema.n_levels.max(), "a split does not suit its column")
+    adds_up = shape_of(field(record, "levels", dict)) == (n_listed.sum(),)
     require(adds_up, "'n_levels' does not add up to 'levels'")
+    levels = read("levels", np.int64, n_listed.sum())
     if missing == Missing.ONE_SIDE:  # The listed levels go the other way than missing values.
         expected_branches = np.full(len(splits), 2)
         level_children = np.repeat(np.where(arrays["missing_go_to_left"], right, left), n_listed)
@@ -119,7 +125,7 @@ def read_tree(reader: Reader, record: Any, schema: Schema, missing: Missing) -> 
         children_left=left,
         children_right=right,
         subtree_end=subtree_end,
-        value=read("value", np.float64, n_nodes, ndim=3),
+        value=read("value", np.float64, n_nodes, *value_shape),
         levels=levels,
         level_children=level_children,
         **arrays,
@@ -127,6 +133,15 @@ def read_tree(reader: Reader, record: Any, schema: Schema, missing: Missing) -> 
     _check_columns_and_levels(tree, schema, splits)
     _check_numbers(tree, splits)
     return tree
+
+
+def _checked(record: Any, name: str, dtype: type, shape: tuple[int, ...]) -> dict[str, Any]:
+    """Return the record of one of a tree's arrays, which must state this type and shape."""
+    array = field(record, name, dict)
+    kind = parse_dtype(field(array, "dtype", str)).kind
+    require(kind in _FILE_KINDS[dtype], f"{name!r} has the wrong type")
+    require(shape_of(array) == shape, f"{name!r} has the wrong shape")
+    return array
 
 
 def _links(branches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

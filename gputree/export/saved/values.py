@@ -18,6 +18,12 @@ from gputree import pruning
 MAX_ARRAY_BYTES = 16 << 30
 #: Toward that limit an element counts as at least this, since a tree widens its arrays on loading.
 _MIN_ELEMENT_BYTES = 8
+#: What an array may take beyond `_MAX_GROWTH` times its length in the file, all such together.
+#: It does not hold for a tree's arrays, which must agree with each other instead.
+_MAX_EXTRA_BYTES = 32 << 20
+_MAX_GROWTH = 16
+#: zlib expands nothing by more.
+_MAX_INFLATION = 1032
 #: Longer arrays of numbers are packed. Shorter ones stay readable.
 _MAX_LISTED = 1000
 #: zlib's fastest, since a forest's arrays are large.
@@ -104,11 +110,35 @@ def parse_dtype(name: str) -> np.dtype:
     return np.dtype(name)
 
 
+def shape_of(record: Any) -> tuple[int, ...]:
+    """Return the shape that an array's record states, unless its data cannot be that long."""
+    shape = field(record, "shape", list)
+    is_shape = all(type(length) is int and length >= 0 for length in shape)
+    require(is_shape, "an array's shape is impossible")
+    if "packed" in record:
+        itemsize = parse_dtype(field(record, "dtype", str)).itemsize
+        may_fit = math.prod(shape) * itemsize <= _MAX_INFLATION * len(field(record, "packed", str))
+    else:
+        may_fit = math.prod(shape) == len(field(record, "values", list))
+    require(may_fit, "an array does not have the length of its shape")
+    return tuple(shape)
+
+
 class _ArrayBudget:
     """Adds up a file's arrays. Writing counts as reading does, so what is written can be read."""
 
     def __init__(self) -> None:
         self._n_bytes = 0
+        self._n_extra_bytes = 0
+
+    def add_unchecked(self, record: dict[str, Any], size: int, dtype: np.dtype) -> None:
+        """Count an array whose size nothing else in the file vouches for."""
+        n_characters = len(str(record.get("packed") or record.get("values")))
+        self._n_extra_bytes += max(size * dtype.itemsize - _MAX_GROWTH * n_characters, 0)
+        require(
+            self._n_extra_bytes <= _MAX_EXTRA_BYTES,
+            f"an array of {size:,} values of type {dtype_name(dtype)} is far larger than its data",
+        )
 
     def add(self, size: int, dtype: np.dtype) -> None:
         self._n_bytes += size * max(dtype.itemsize, _MIN_ELEMENT_BYTES)
@@ -125,6 +155,12 @@ class Writer:
         self._budget = _ArrayBudget()
 
     def array(self, array: np.ndarray) -> dict[str, Any]:
+        """Return the record of an array that is not a tree's."""
+        record = self.tree_array(array)
+        self._budget.add_unchecked(record, array.size, np.dtype(record["dtype"]))
+        return record
+
+    def tree_array(self, array: np.ndarray) -> dict[str, Any]:
         """Return an array's record, with its elements listed or packed."""
         name = dtype_name(array.dtype)
         if not _DTYPE.fullmatch(name):
@@ -182,11 +218,15 @@ class Reader:
         self._budget = _ArrayBudget()
 
     def array(self, record: Any) -> np.ndarray:
-        """Return the array of a record. Its size is checked before any memory is taken."""
+        """Return an array that is not a tree's. Its size is checked before any memory is taken."""
         dtype = parse_dtype(field(record, "dtype", str))
-        shape = field(record, "shape", list)
-        is_shape = all(type(length) is int and length >= 0 for length in shape)
-        require(is_shape, "an array's shape is impossible")
+        self._budget.add_unchecked(record, math.prod(shape_of(record)), dtype)
+        return self.tree_array(record)
+
+    def tree_array(self, record: Any) -> np.ndarray:
+        """Return an array whose shape and type the caller has checked."""
+        dtype = parse_dtype(field(record, "dtype", str))
+        shape = shape_of(record)
         size = math.prod(shape)
         self._budget.add(size, dtype)
 

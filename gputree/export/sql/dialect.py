@@ -39,6 +39,8 @@ class Dialect:
     false_literal = "FALSE"
     true_literal = "TRUE"
     greatest_function = "GREATEST"
+    #: Of a statement. PostgreSQL and SQLite take 1 GB, but would not plan that in reasonable time.
+    max_characters = 100_000_000
     #: Whether NaN is above all numbers, rather than failing every comparison.
     nan_is_highest = True
 
@@ -61,6 +63,10 @@ class Dialect:
     def refuse(self, feature: str) -> NoReturn:
         """Raise the error for a model that needs something which this engine lacks."""
         raise ValueError(f"This model cannot be written for {self.title}, which has no {feature}.")
+
+    def label_of_highest(self, scores: list[str], labels: list[str]) -> str | None:
+        """Return the engine's own way to pick the first label of highest score, if it needs one."""
+        return None
 
     def allows_name(self, name: str) -> bool:
         return name != "" and "\0" not in name

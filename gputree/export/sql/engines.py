@@ -49,6 +49,14 @@ class DuckDB(Dialect):
     infinity_template = "'{}Infinity'::DOUBLE"
     bytes_template = "unhex('{}')"
 
+    def label_of_highest(self, scores: list[str], labels: list[str]) -> str:
+        """DuckDB would copy the subject of a `CASE`, which holds every score, for each `WHEN`."""
+        entries = ",\n".join(
+            f"{{'score': CAST({score} AS DOUBLE), 'rank': {-index}, 'label': {label}}}"
+            for index, (score, label) in enumerate(zip(scores, labels, strict=True))
+        )
+        return f"struct_extract(list_max([{entries}]), 'label')"
+
     def double_literal(self, number: float) -> str:
         return _with_exponent(number)
 
@@ -122,6 +130,7 @@ class MySQL(Dialect):
     """It has no NaN, infinity or durations, and compares text by a collation."""
 
     title = "MySQL"
+    max_characters = 64 * 2**20  # The default `max_allowed_packet`.
     name_quote = "`"
     #: Its usual collations ignore case, accents and trailing spaces.
     exact_text_template = "CAST(CONVERT({} USING utf8mb4) AS BINARY)"
@@ -148,6 +157,7 @@ class BigQuery(Dialect):
     """It escapes with backslashes, and its NaN fails every comparison."""
 
     title = "BigQuery"
+    max_characters = 2**20
     nan_is_highest = False
     is_nan_template = "IS_NAN({})"
     boolean_as_number_template = "CAST({} AS INT64)"

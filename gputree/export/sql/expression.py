@@ -17,9 +17,8 @@ from gputree.export.sql.mixtures import probability_terms
 from gputree.export.sql.operators import label_of_highest, sum_of
 from gputree.tree.tree import Missing
 
-#: Beyond what engines plan in reasonable time. They bound the time spent on a refusal, too.
+#: Beyond what engines plan in reasonable time. It bounds the time spent on a refusal, too.
 MAX_NODES = 1_000_000
-MAX_CHARACTERS = 100_000_000
 #: A forest is one chain of sums, and engines limit an expression's height to about 1,000.
 MAX_TREES = 500
 #: C4.5's probabilities that agree to 14 places tie, as in `predict`.
@@ -34,7 +33,12 @@ def sql(fitted: Fitted, dialect: object, probability: Any, output: object) -> st
     if not isinstance(dialect, str) or dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {list(DIALECTS)}, not {dialect!r}.")
     engine = DIALECTS[dialect]
-    output_index = _check_output(output, fitted.n_outputs)
+    text = _expression(fitted, engine, probability, _check_output(output, fitted.n_outputs))
+    _check_length(len(text), engine)
+    return text
+
+
+def _expression(fitted: Fitted, engine: Dialect, probability: Any, output_index: int) -> str:
     if fitted.classes is None:
         if probability is not None:
             raise ValueError("probability is for classifiers. Leave it out for a regressor.")
@@ -71,6 +75,10 @@ def _check_size(count: int, limit: int, unit: str) -> None:
             f"The model is too large for SQL: it takes over {limit:,} {unit}. "
             "Fit a smaller one, or use to_onnx."
         )
+
+
+def _check_length(n_characters: int, dialect: Dialect) -> None:
+    _check_size(n_characters, dialect.max_characters, f"characters, the limit for {dialect.title}")
 
 
 class _ExpressionWriter:
@@ -146,7 +154,7 @@ class _ExpressionWriter:
 
     def _count_characters(self, term: str) -> None:
         self._n_characters += len(term)
-        _check_size(self._n_characters, MAX_CHARACTERS, "characters")
+        _check_length(self._n_characters, self._dialect)
 
     def _conditions_on(self, column: int) -> ColumnConditions:
         """Return a column's conditions. Only the names that a split uses need to be valid."""

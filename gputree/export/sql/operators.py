@@ -21,6 +21,8 @@ def label_of_highest(dialect: Dialect, scores: list[str], labels: list[str]) -> 
         return labels[0]
     if len(labels) == 2:
         return f"CASE WHEN {scores[0]}\n>= {scores[1]}\nTHEN {labels[0]} ELSE {labels[1]} END"
+    if own_way := dialect.label_of_highest(scores, labels):
+        return own_way
     highest = _join_in_groups(scores, ",\n", function=dialect.greatest_function)
     whens = "".join(
         f"\nWHEN {score}\nTHEN {label}"

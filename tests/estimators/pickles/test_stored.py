@@ -117,7 +117,11 @@ def test_a_subclass_keeps_its_own_attributes(folder):
 
 @pytest.mark.parametrize("name", ["unfitted", "pruners"])
 def test_parameters_are_kept(folder, name):
-    assert repr(unpickle(folder, name)) == repr(recipes.OTHERS[name]())
+    expected = recipes.OTHERS[name]()
+    for estimator in expected:
+        if hasattr(estimator, "regularize_categories"):  # They were stored before it existed.
+            estimator.regularize_categories = False
+    assert repr(unpickle(folder, name)) == repr(expected)
 
 
 def test_an_unfitted_estimator_can_be_fitted(folder):
@@ -137,6 +141,8 @@ def test_a_bare_tree(folder):
 
 def test_rules(folder):
     expected = recipes.OTHERS["rules"]()
+    for rule in expected:  # A rule keeps its text, and these were stored without the mark.
+        vars(rule)["_answer"] = rule._answer.replace(" weighted", "")
     rules = unpickle(folder, "rules")
     assert str(rules) == str(expected)
     for rule, expected_rule in zip(rules, expected, strict=True):

@@ -1,9 +1,12 @@
 """A model file that is damaged is refused, or else gives a model that works."""
 
+import base64
 import copy
 import json
 import pickle
 import random
+import tracemalloc
+import zlib
 
 import numpy as np
 import pytest
@@ -71,7 +74,8 @@ def at(name, index):
         (at("value", 0), 0.9, "do not add up to 1"),
         (["trees", 0, "value", "shape"], [8, 2, 1], "'value' has the wrong shape"),
         (["trees", 0, "rows", "shape"], [9], "length of its shape"),
-        (["trees", 0, "rows", "shape"], [10**12], "limit of 16 GiB"),
+        (["trees", 0, "rows", "shape"], [10**12], "length of its shape"),
+        (["notes", "file_formats"], "%d", "does not describe each column"),
     ],
 )
 def test_faults_are_found_on_loading(place, value, message, path):
@@ -117,3 +121,54 @@ def test_cut_and_foreign_files(path):
         path.write_bytes(data)
         with pytest.raises(ValueError, match=r"late\.json cannot be loaded"):
             gputree.load(path)
+
+
+def refusal_and_peak(record, path):
+    """Return the message with which a record is refused, or None, and the bytes that that took."""
+    path.write_text(json.dumps(record))
+    tracemalloc.start()
+    try:
+        gputree.load(path)
+        return None, tracemalloc.get_traced_memory()[1]
+    except ValueError as error:
+        return str(error), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", [C45Classifier, gputree.DecisionTreeRegressor])
+def test_no_array_can_claim_much_more_memory_than_its_file_has(kind, path):
+    record, _ = record_of(kind, path)
+    record["notes"]["class_factors"] = {"array": {"dtype": "f8", "shape": [0], "values": []}}
+    n_bytes = 120_000_000
+    zeros = base64.b64encode(zlib.compress(bytes(n_bytes))).decode()
+    arrays = [place[:-1] for place in places(record) if place[-1] == "shape"]
+    assert len(arrays) > 14
+    for place in arrays:
+        for huge in (
+            {"dtype": "u1", "shape": [n_bytes], "packed": zeros},
+            {"dtype": "f8", "shape": [n_bytes // 8], "packed": zeros},
+            {"dtype": "f8", "shape": [5, n_bytes // 40, 1], "packed": zeros},
+            {"dtype": "U99999999", "shape": [2], "values": ["a", "b"]},
+        ):
+            refusal, peak = refusal_and_peak(changed(record, place, huge), path)
+            assert refusal and peak < 5_000_000, (place, huge["shape"])
+
+
+def test_changed_bytes_are_refused_or_leave_a_working_model(path):
+    _, X = record_of(C45Classifier, path)
+    whole = path.read_bytes()
+    generator = random.Random(0)
+    n_refused = 0
+    for _ in range(200):
+        start = generator.randrange(whole.index(b'"columns"'), len(whole))
+        insertion = generator.choice([b"", b"0", b"9999999999", b"-", b'"', b"]", b"\xff", b"e9"])
+        path.write_bytes(whole[:start] + insertion + whole[start + generator.randrange(3) :])
+        try:
+            model = gputree.load(path)
+        except ValueError as error:
+            assert "late.json cannot be loaded" in str(error)
+            n_refused += 1
+        else:
+            assert np.allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert 100 < n_refused < 200
