@@ -6,7 +6,7 @@
 | `python -m bench.forests`            | the same for forests                                     |
 | `python -m bench.forest_accuracy`    | forests' held-out accuracy on real tables                |
 | `python -m bench.drop_in`            | each option's and size's speed, beside scikit-learn's    |
-| `python -m bench.many_levels`        | the accuracy that a category of many levels costs        |
+| `python -m bench.many_levels`        | accuracy with categories of many levels                  |
 | `python -m bench.categories`         | the speed of C4.5, and of CART on text columns           |
 | `python -m bench.pruning`            | the time that each pruning method takes                  |
 | `python -m bench.pruning_accuracy`   | each pruning method's size and accuracy on real tables   |
