@@ -17,7 +17,7 @@ from gputree.files.options import ReadOptions
 from gputree.files.parsed_file import Heading
 from gputree.files.parser import OpenFile, open_file
 from gputree.files.phrases import list_phrase
-from gputree.files.readings import number_readings
+from gputree.files.readings import Readings, number_readings
 
 #: What is trimmed from names and cells: spaces of any width, and what fixed-width exports leave.
 PADDING = " \t\n\r\0\xa0\u200b\u202f\u3000\ufeff"
@@ -29,7 +29,7 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|合计|总计|合計|�
 _TITLE_ADVICE = "If a title or a row of group names stands above the header, pass --skip-rows N."
 #: A name is suggested for a misspelt one if difflib rates them at least this alike.
 _MIN_SIMILARITY = 0.75
-#: Each column is searched for decimal commas in so many cells.
+#: Each column is searched for decimal marks in so many cells.
 _N_SEARCHED_CELLS = 1000
 
 
@@ -113,17 +113,16 @@ class RawTable:
         yield cls(file.path, file.options, heading, pa.concat_tables(held), n_rows_above)
 
     @cached_property
-    def has_decimal_commas(self) -> bool:
-        """Whether some column can be read only as numbers such as "12,5"."""
+    def number_readings(self) -> list[Readings]:
+        """How each column that starts with numbers can be read, which may settle another's."""
         if not self.is_csv:
-            return False
+            return []
+        readings = []
         for column in self.columns.values():
-            cells = column.drop_null()[:_N_SEARCHED_CELLS]
-            texts = pc.utf8_trim(cells, PADDING)
+            texts = pc.utf8_trim(column.drop_null()[:_N_SEARCHED_CELLS], PADDING)
             with_digits = texts.filter(pc.match_substring_regex(texts, r"\d"))
-            if number_readings(with_digits, None).formats == (",",):
-                return True
-        return False
+            readings.append(number_readings(with_digits, None))
+        return [found for found in readings if found.formats]
 
     @property
     def is_csv(self) -> bool:

@@ -4,6 +4,7 @@ A format is a decimal mark, a pattern for `strptime`, or STANDARD. DuckDB's own 
 serve here: it takes the first format that fits a sample, and does not tell that another fits too.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -54,6 +55,15 @@ def number_readings(texts: pa.ChunkedArray, decimal: str | None) -> Readings:
         formats.append(",")
     differ = len(formats) > 1 and "," in formats and any_matches(texts, r".*[.,].*")
     return Readings(tuple(formats), differ)
+
+
+def shared_mark(columns: Collection[Readings]) -> str | None:
+    """Return the decimal mark that some of a file's columns need and all allow, if there is one."""
+    for mark in ".,":
+        is_needed = any(column.formats == (mark,) for column in columns)
+        if is_needed and all(mark in column.formats for column in columns):
+            return mark
+    return None
 
 
 def date_readings(

@@ -19,6 +19,7 @@ from gputree.files.readings import (
     Readings,
     date_readings,
     number_readings,
+    shared_mark,
 )
 from gputree.table.values import Family
 
@@ -84,7 +85,10 @@ class FormatSurvey:
             if possible and len(set(possible) - {STANDARD}) == 1:
                 return possible[0]
 
-        has_decimal_commas = any(other.formats == (",",) for other in self._readings.values())
+        numbers = [other for other in self._readings.values() if {*other.formats} & {".", ","}]
+        if (mark := shared_mark(numbers)) and mark in readings.formats:
+            return mark
+        has_decimal_commas = any(other.formats == (",",) for other in numbers)
         if STANDARD in readings.formats and not has_decimal_commas:
             return STANDARD
         if "," in readings.formats:

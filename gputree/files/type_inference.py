@@ -36,6 +36,7 @@ from gputree.files.readings import (
     Readings,
     date_readings,
     number_readings,
+    shared_mark,
 )
 
 #: Every number and date matches this, so a column in which nothing does is plainly text.
@@ -149,6 +150,8 @@ def _try_numbers(
     if n_values(numbers) < n_values(texts):
         # Parquet's text is meant as text, so its marks are read only if the user says so.
         readings = number_readings(texts, decimal) if reader.table.is_csv else Readings(())
+        if readings.differ and (mark := shared_mark(reader.table.number_readings)):
+            readings = Readings((mark,))
         if readings.formats and not readings.differ and not any_matches(texts, _LEADING_ZERO):
             return parse_numbers(texts, _take_format(reader, readings, decimal))
         _refuse_if_nearly_numbers(reader, texts, numbers)
@@ -160,13 +163,16 @@ def _try_numbers(
         return None  # Digits beyond 64 bits are codes too, which floats would merge.
     may_be_grouped = all_match(sample, _GROUPED_BY_POINT) and all_match(texts, _GROUPED_BY_POINT)
     if not decimal and may_be_grouped and _may_group_by_points(reader.table):
+        if mark := shared_mark(reader.table.number_readings):
+            return parse_numbers(texts, _take_format(reader, Readings((mark,)), decimal))
         _ask_for_decimal(reader, texts, full_match(texts, r".*\..*"))
     return numbers
 
 
 def _may_group_by_points(table: RawTable) -> bool:
     """Whether a file may come from a country in which "1.234" is over a thousand."""
-    return table.delimiter == ";" or table.has_decimal_commas
+    has_decimal_commas = any(column.formats == (",",) for column in table.number_readings)
+    return table.delimiter == ";" or has_decimal_commas
 
 
 def _ask_for_decimal(

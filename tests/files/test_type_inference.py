@@ -45,10 +45,20 @@ def test_marks_that_have_two_readings_need_decimal(read, cell, with_comma, with_
     assert read(text, decimal=".")["x"] == [with_point, 999]
 
 
-def test_a_point_is_doubted_only_beside_decimal_commas(read):
-    assert read("a\tb\n1.234\t2.5\n")["a"] == [1.234]
-    with pytest.raises(ValueError, match=r"column 'a'.*--decimal"):
-        read("a\tb\n1.234\t2,5\n")
+@pytest.mark.parametrize(
+    ("row", "value"),
+    [("1.234|2,5|1", 1234), ("1,234|2,5|1", 1.234), ("1,234|1,000.5|2.5", 1234)],
+)
+def test_another_columns_marks_settle_two_readings(read, row, value):
+    with pytest.warns(UserWarning, match="assumed that numbers .* in 'a', 'b'"):
+        assert read(f"a|b|c\n{row}\n")["a"] == [value]
+
+
+def test_plain_numbers_in_another_column_settle_nothing(read):
+    assert read("a|b\n1.234|2.5\n")["a"] == [1.234]
+    for row in ("1,234|2.5|1", "1.234|2,5|2.5"):
+        with pytest.raises(ValueError, match=r"column 'a'.*--decimal"):
+            read(f"a|b|c\n{row}\n")
 
 
 def test_both_marks_in_one_column_are_refused(read):
