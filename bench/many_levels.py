@@ -36,6 +36,15 @@ def with_noise(table: RealTable, n_levels: int) -> RealTable:
     return table._replace(name=name, X=table.X.assign(noise=noise.astype(object)))
 
 
+def with_renamed_aircraft(table: RealTable) -> RealTable:
+    """Give the aircraft random names, so that their order says nothing of their fleets."""
+    codes, levels = table.X["tailnum"].factorize()
+    names = np.random.default_rng(0).permutation(len(levels)).astype(str).astype(object)
+    return table._replace(
+        name="the same, renamed at random", X=table.X.assign(tailnum=names[codes])
+    )
+
+
 def mean_auc(table: RealTable, model_class: Any, **parameters: Any) -> str:
     scores = table.scores(lambda seed: model_class(random_state=seed, **parameters))
     return f"{scores.mean():.3f}"
@@ -47,12 +56,14 @@ def main() -> None:
     file = parser.parse_args().file
     plain = adult()
     flights = late_arrivals(file)
+    by_aircraft = long_flights(file)
     tables = [
         plain,
         *(with_noise(plain, n_levels) for n_levels in NOISE_LEVELS),
         flights._replace(name="flights without tail number", X=flights.X.drop(columns="tailnum")),
         flights,
-        long_flights(file),
+        by_aircraft,
+        with_renamed_aircraft(by_aircraft),
     ]
     print_heading("table", "model", "gputree", "textbook subsets", "scikit-learn, on codes")
     for model_name, (ours, peer, parameters) in MODELS.items():

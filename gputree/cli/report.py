@@ -110,10 +110,10 @@ def _explain_single_leaf(plan: FitPlan) -> str:
     stump = _fit_stump(plan)
     if stump.get_n_leaves() > 1 and plan.pruning_for(rows) != Prune.none:
         column = _many_level_root(stump)
-        if column and not getattr(stump, "regularize_categories", False):
+        if column:
             return (
                 f"the best split is on {column}, whose many levels fit noise, so pruning removed "
-                "it. Pass that column to --ignore"
+                "it. Try passing that column to --ignore"
             )
         return (
             "pruning removed every split, since none did clearly better than a constant "

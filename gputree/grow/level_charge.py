@@ -1,9 +1,12 @@
 """`regularize_categories`: charges a subset of levels the score that noise would give it.
 
-If `k` levels say nothing about the target, they still account for `(k - 1) / (n - 1)` of the
-variance in `n` rows, on average, and their best subset gets most of that. One cut of a number gets
-its first such share free, so a subset is charged for `k - 2`. It competes with what is left, and is
-no candidate if nothing is. The split that wins is recorded with its whole score.
+If `k` levels say nothing about the target, they still account for `k - 1` *shares* of the variance
+in `n` rows, each of `1 / (n - 1)`, and their best subset gets most of that. One cut of a number
+gets its first share free, so a subset is charged `k - 2`. It competes with what is left, and is no
+candidate if nothing is. The split that wins is recorded with its whole score.
+
+A charged column also offers the cuts of its levels in sorted order, since neighbouring postcodes or
+serial numbers are often alike. Those are few, and pay about `log2(k) / 2` shares.
 """
 
 from collections.abc import Sequence
@@ -12,7 +15,7 @@ import numpy as np
 
 from gputree.backends.arrays import namespace
 from gputree.backends.criterion import Objective
-from gputree.backends.records import FULL_SCORE, NO_CUT, Array, LevelCharge
+from gputree.backends.records import FULL_SCORE, IN_ORDER, NO_CUT, Array, LevelCharge
 from gputree.grow.dataset import TreeSample
 from gputree.grow.settings import Settings
 
@@ -60,7 +63,10 @@ def apply_charge(
     )
     least_score = charge.least_gain * weight / size * score_factor
     level_score = np.maximum(FULL_SCORE / (size - 1), least_score)
-    amounts = (n_lines - 2) * level_score * charge.tree_factors[tree]
+    _, n_bits = np.frexp(n_lines)
+    n_shares = n_lines - 2
+    n_shares = np.where(subsets["rule"] == IN_ORDER, np.minimum(n_shares, n_bits // 2), n_shares)
+    amounts = n_shares * level_score * charge.tree_factors[tree]
     amounts = np.minimum(amounts, 4 * FULL_SCORE).astype(np.int64)
     subsets["charge"] = np.where(charge.is_charged[subsets["column"]], amounts, 0)
     subsets["score"] = np.maximum(subsets["score"] - subsets["charge"], NO_CUT)

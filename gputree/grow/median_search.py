@@ -9,6 +9,7 @@ from gputree.backends.protocol import SortingStages
 from gputree.backends.ranges import offsets, positions
 from gputree.backends.records import (
     BY_SHARE,
+    IN_ORDER,
     MEDIAN_SCAN,
     Bins,
     LevelCharge,
@@ -72,24 +73,36 @@ def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) ->
     scans["first_level"] = offsets(scans["n_levels"])
     weights = workspace.objective.weight(lines.sums.T)
 
-    parts = []
-    for term in workspace.objective.order_terms:
-        order = np.lexsort((lines.sums[:, term] / weights, lines.nodes))
+    def scan_in(order: np.ndarray, chosen: np.ndarray, rule: int, term: int) -> np.ndarray:
+        """Return the best SUBSET of each `chosen` scan, whose lines go left in this order."""
         ranks = np.empty(len(order), np.int64)
         ranks[order] = positions(scans["n_levels"])
-        work = MedianScans(scans, lines.keys, ranks, Bins.none(), random_cuts=False)
+        work = MedianScans(chosen, lines.keys, ranks, Bins.none(), random_cuts=False)
         found = stages.scan_medians(batch.nodes, work)
 
-        subsets = np.zeros(len(scans), SUBSET)
+        subsets = np.zeros(len(chosen), SUBSET)
         subsets["score"] = found["score"]
-        subsets["column"] = scans["column"]
-        subsets["rule"] = BY_SHARE
+        subsets["column"] = chosen["column"]
+        subsets["rule"] = rule
         subsets["order_term"] = term
-        last_left = order.take(scans["first_level"] + found["key"], mode="clip")
-        subsets["last_position"] = last_left - scans["first_level"]
-        apply_charge(charge, subsets, batch.nodes, scans["node"], scans["n_levels"])
-        parts.append(subsets)
-    nodes = np.tile(scans["node"], len(parts))
+        last_left = order.take(chosen["first_level"] + found["key"], mode="clip")
+        subsets["last_position"] = last_left - chosen["first_level"]
+        apply_charge(charge, subsets, batch.nodes, chosen["node"], chosen["n_levels"])
+        return subsets
+
+    parts = []
+    node_parts = []
+    for term in workspace.objective.order_terms:
+        by_share = np.lexsort((lines.sums[:, term] / weights, lines.nodes))
+        parts.append(scan_in(by_share, scans, BY_SHARE, term))
+        node_parts.append(scans["node"])
+    charged = scans[charge.is_charged[scans["column"]]]
+    if len(charged):
+        parts.append(scan_in(np.arange(len(weights)), charged, IN_ORDER, term=0))
+        node_parts.append(charged["node"])
     return best_subset_of_each_node(
-        np.concatenate(parts), nodes, len(batch.nodes), tie_fields=("last_position",)
+        np.concatenate(parts),
+        np.concatenate(node_parts),
+        len(batch.nodes),
+        tie_fields=("rule", "last_position"),
     )

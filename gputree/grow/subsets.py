@@ -12,7 +12,7 @@ from gputree.backends.constants import MAX_LEVELS_IN_FULL, MAX_ORDERINGS
 from gputree.backends.criterion import Objective
 from gputree.backends.numpy.scan_levels import shares
 from gputree.backends.ranges import offsets, positions
-from gputree.backends.records import ANY_SUBSET, BY_SHARE, LevelCharge, NodeBatch, Tally
+from gputree.backends.records import ANY_SUBSET, BY_SHARE, IN_ORDER, LevelCharge, NodeBatch, Tally
 from gputree.grow.candidates import best_subset_of_each_node
 from gputree.grow.level_charge import apply_charge
 from gputree.grow.partition import LevelSides
@@ -32,7 +32,7 @@ SUBSET = np.dtype(
         ("score", "i8"),  # Less the charge.
         ("charge", "i8"),  # For the column's levels: see `level_charge`.
         ("column", "i8"),
-        ("rule", "i8"),  # BY_SHARE or ANY_SUBSET. The other rule's fields are 0.
+        ("rule", "i8"),  # IN_ORDER, BY_SHARE or ANY_SUBSET. The other rules' fields are 0.
         ("order_term", "i8"),  # For BY_SHARE: the term whose share orders the levels,
         ("last_position", "i8"),  # and the position of the last level in that order to go left.
         ("left_mask", "i8"),  # For ANY_SUBSET: a bit for each position that goes left.
@@ -46,7 +46,8 @@ _HIGHEST_MASK_BIT = 62
 def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) -> np.ndarray:
     """Return each node's best SUBSET among its allowed columns, which must be categories.
 
-    Of equal subsets of one column, the lowest position or mask wins, and then the first ordering.
+    Of equal subsets of one column, one IN_ORDER wins, then the lowest position or mask, and then
+    the first ordering.
     """
     node_indices, columns = batch.pairs()
     all_requests = tally_requests(workspace, batch.nodes, node_indices, columns)
@@ -54,7 +55,11 @@ def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) ->
     node_parts = [np.empty(0, np.int64)]
     for requests, tally in tally_in_rounds(workspace, batch.nodes, all_requests):
         in_full = _has_few_levels(workspace, requests, tally)
-        for scan, applies in ((_scan_in_full, in_full), (_scan_by_share, ~in_full)):
+        for scan, applies in (
+            (_scan_in_order, charge.is_charged[requests["column"]]),
+            (_scan_in_full, in_full),
+            (_scan_by_share, ~in_full),
+        ):
             chosen = np.flatnonzero(applies & (tally.sizes > 1))
             if len(chosen):
                 subsets, scans = scan(workspace, batch, requests, tally, chosen)
@@ -65,7 +70,7 @@ def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) ->
         np.concatenate(subset_parts),
         np.concatenate(node_parts),
         len(batch.nodes),
-        tie_fields=("last_position", "left_mask"),
+        tie_fields=("rule", "last_position", "left_mask"),
     )
 
 
@@ -75,6 +80,20 @@ def _has_few_levels(workspace: Workspace, requests: np.ndarray, tally: Tally) ->
         return np.zeros(len(requests), bool)
     n_levels = np.where(has_missing_line(workspace, requests, tally), tally.sizes - 1, tally.sizes)
     return n_levels <= MAX_LEVELS_IN_FULL
+
+
+def _scan_in_order(
+    workspace: Workspace, batch: NodeBatch, requests: np.ndarray, tally: Tally, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best SUBSET of each chosen request's lowest levels, and its LEVEL_SCAN."""
+    scans = level_scans(requests["node"][chosen], tally.starts[chosen], tally.sizes[chosen])
+    level_cuts = workspace.stages.scan_levels(tally, batch, scans, IN_ORDER)
+    subsets = np.zeros(len(scans), SUBSET)
+    subsets["score"] = level_cuts["score"]
+    subsets["column"] = requests["column"][chosen]
+    subsets["rule"] = IN_ORDER
+    subsets["last_position"] = level_cuts["last_left"] - scans["start"]
+    return subsets, scans
 
 
 def _scan_in_full(
@@ -128,7 +147,7 @@ def level_sides(workspace: Workspace, nodes: np.ndarray, subsets: np.ndarray) ->
     n_lines = np.bincount(lines.nodes)
     position = positions(n_lines)
 
-    # Each line is judged by both rules, and then takes the answer of its subset's rule.
+    # Each line is judged by all rules, and then takes the answer of its subset's rule.
     share = shares(workspace.objective, lines.sums, subsets["order_term"][lines.nodes])
     last_share = share[offsets(n_lines) + subsets["last_position"]][lines.nodes]
     is_not_later = position <= subsets["last_position"][lines.nodes]
@@ -137,5 +156,8 @@ def level_sides(workspace: Workspace, nodes: np.ndarray, subsets: np.ndarray) ->
     shifted_mask = subsets["left_mask"][lines.nodes] >> np.minimum(position, _HIGHEST_MASK_BIT)
     in_mask = (shifted_mask & 1) == 1
 
-    goes_left = np.where(subsets["rule"][lines.nodes] == ANY_SUBSET, in_mask, in_prefix)
+    rules = subsets["rule"][lines.nodes]
+    goes_left = np.select(
+        [rules == IN_ORDER, rules == BY_SHARE], [is_not_later, in_prefix], in_mask
+    )
     return LevelSides(lines.nodes, lines.keys, goes_left)

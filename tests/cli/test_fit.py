@@ -231,4 +231,4 @@ def test_a_column_of_many_levels_does_not_hide_the_real_split():
 def test_a_single_leaf_beside_many_levels_names_them():
     file = write_csv(**vouchers(0.5))
     report = fit(file, "--ignore", "group", "--max-depth", "1").stdout
-    assert "single leaf: voucher gains no more than noise would" in report
+    assert re.search("single leaf: .*voucher.* noise", report)

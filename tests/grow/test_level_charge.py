@@ -15,7 +15,7 @@ def table(seed, n_rows, n_levels, level_effect):
     random = np.random.default_rng(seed)
     levels = random.integers(n_levels, size=n_rows)
     X = pd.DataFrame({"number": random.normal(size=n_rows), "level": pd.Categorical(levels)})
-    effects = level_effect * random.normal(size=n_levels)
+    effects = level_effect * (random.normal(size=n_levels) + np.arange(n_levels) // 15 % 2)
     return X, 0.7 * X["number"].to_numpy() + effects[levels] + random.normal(size=n_rows)
 
 
@@ -32,29 +32,30 @@ def best_gain(values, y):
 
 @pytest.mark.parametrize("seed", seeds(range(4), quick=[0]))
 def test_each_split_is_the_best_after_the_charge(device, seed):
-    X, y = table(seed, 400, 60, level_effect=0.7)
-    model = DecisionTreeRegressor(max_depth=4, device=device).fit(X, y)
+    X, y = table(seed, 500, 60, level_effect=1)
+    model = DecisionTreeRegressor(max_depth=6, device=device).fit(X, y)
     tree = model.tree_
     passes = model.decision_path(X).toarray().astype(bool)
-    n_overruled = 0
+    losses = tree.impurity * tree.n_node_samples
+    root_fall = losses[0] - losses[tree.children(0)].sum()
+    winners = set()
     for node in np.flatnonzero(tree.is_split):
         rows = X[passes[:, node]]
         targets = y[passes[:, node]]
         levels = rows["level"].to_numpy()
-        of_number = best_gain(rows["number"].to_numpy(), targets)
-        of_levels = best_gain(pd.Series(targets).groupby(levels).transform("mean").values, targets)
-        charge = (len(set(levels)) - 2) / (len(rows) - 1)
-        is_subset = of_levels - charge > of_number + 1e-9
-        n_overruled += of_levels > of_number and not is_subset
+        level_means = pd.Series(targets).groupby(levels).transform("mean").to_numpy()
+        n_levels = len(set(levels))
+        # A number, the levels in order, and any subset.
+        gains = [best_gain(values, targets) for values in (rows["number"], levels, level_means)]
+        shares = np.array([0, min(n_levels - 2, n_levels.bit_length() // 2), n_levels - 2])
+        winner = np.argmax(np.round(gains - shares / (len(rows) - 1), 9))
+        winners.add((winner, winner == np.argmax(gains)))
 
-        losses = tree.impurity * tree.n_node_samples
-        assert tree.feature[node] == is_subset
-        gain = 1 - losses[tree.children(node)].sum() / losses[node]
-        assert gain == pytest.approx(of_levels if is_subset else of_number)
-        fall = tree.decrease[node] / tree.decrease[0]
-        root_fall = losses[0] - losses[tree.children(0)].sum()
-        assert fall == pytest.approx(gain * losses[node] / root_fall)
-    assert n_overruled and set(tree.feature[tree.is_split]) == {0, 1}
+        assert tree.feature[node] == min(winner, 1)
+        fall = losses[node] - losses[tree.children(node)].sum()
+        assert fall / losses[node] == pytest.approx(gains[winner])
+        assert tree.decrease[node] / tree.decrease[0] == pytest.approx(fall / root_fall)
+    assert {(0, False), (1, False), (2, True)} <= winners
 
 
 MODELS = {

@@ -168,19 +168,44 @@ def _keep_subset(sides: LevelSides, keys: Int64s, score: int, column: int, cut: 
 
 
 @inline
-def _charge_for(charge: LevelCharge, node: Node, column: int, n_lines: int) -> int:
+def _charge_for(charge: LevelCharge, node: Node, column: int, n_shares: int) -> int:
     """As in `grow/level_charge.py`."""
     if not charge.is_charged[column]:
         return 0
     least_score = charge.least_gain * node.weight / node.size * node.score_factor
     level_score = max(FULL_SCORE / (node.size - 1), least_score)
-    amount = (n_lines - 2) * level_score * charge.tree_factors[node.tree]
+    amount = n_shares * level_score * charge.tree_factors[node.tree]
     return int(min(amount, 4 * FULL_SCORE))
+
+
+@inline
+def _shares_in_order(n_lines: int) -> int:
+    """Return the shares that a cut of the levels in order pays."""
+    n_bits = 0
+    while n_lines >> n_bits:
+        n_bits += 1
+    return min(n_lines - 2, n_bits // 2)
 
 
 @inline
 def _beats(score: int, column: int, cut: Cut) -> bool:
     return score != NO_CUT and (score, -column) > (cut.score, -cut.column)
+
+
+@inline
+def _search_in_order(
+    search: SubsetSearch, keys: Int64s, column: int, charge: int, cut: Cut
+) -> None:
+    level_cut = search.level_cuts[0]
+    level_cut.score = NO_CUT
+    for line in range(len(keys)):
+        search.order[line] = line
+    run(search.scan_in_order)
+    level_cut.score = max(level_cut.score - charge, NO_CUT)
+    if _beats(level_cut.score, column, cut):
+        _keep_subset(search.best_sides, keys, level_cut.score, column, cut)
+        for line in range(len(keys)):
+            search.best_sides.goes_left[line] = line <= level_cut.last_left
 
 
 @inline
@@ -246,7 +271,14 @@ def _search_categories(
         keys = search.keys[:n_lines]
         search.scans[0].size = n_lines
         n_known = n_lines - (keys[unsigned(n_lines - 1)] == MISSING_KEY)
-        charge = _charge_for(search.charge, node, column, n_lines)
+        if search.charge.is_charged[column]:
+            charge = _charge_for(search.charge, node, column, _shares_in_order(n_lines))
+            score_to_beat = cut.score, cut.column
+            _search_in_order(search, keys, column, charge, cut)
+            if (cut.score, cut.column) != score_to_beat:
+                best_charge = charge
+
+        charge = _charge_for(search.charge, node, column, n_lines - 2)
         score_to_beat = cut.score, cut.column
         if not len(search.order_terms) and n_known <= MAX_LEVELS_IN_FULL:
             _search_in_full(search, keys, column, charge, cut)
