@@ -41,12 +41,13 @@ CAUSES = {
         r"^test_(big_input|huge_allocations|missing_value_errors)\b.*DID NOT RAISE"
     ),
     "another tie or another random draw": (
-        r"^test_(export_text|forest_multioutput_integral_regression_target)"
+        r"^test_(export_text|forest_multioutput_integral_regression_target|importances\b)"
     ),
     "values 1e-7 apart are told apart": r"^test_almost_constant_feature",
     "rounding in the last digit": (
         r"^test_(1d_opposite_monotonicity|min_weight_fraction_leaf_on_sparse_input)"
     ),
+    "a split on being missing has an infinite threshold": r"^test_random_splitter_missing_values",
     "friedman_mse is not deprecated": r"^test_friedman_mse_deprecation",
     "a warm start with other outputs is refused": r"With warm_start, y must have",
     "threads are not joblib's": r"^test_backend_respected",

@@ -20,6 +20,8 @@ _N_CHECKED_ROWS = 10
 _MIN_PLAIN_WIDTH = 3
 #: So many numbers in order are names, such as a spectrum's wavelengths, and not a row by chance.
 _MIN_ORDERED_NAMES = 6
+#: A column has few levels if it has this many rows for each.
+_ROWS_PER_LEVEL = 10
 _YEARS = range(1800, 2200)
 #: Longer cells are text, so that no pattern is tried on them.
 _MAX_VALUE_LENGTH = 64
@@ -152,11 +154,18 @@ def is_data(cells: Cells, below: list[Cells]) -> bool:
     if not any(heads_its_like):
         return False
     has_level = any(found and kind == _Kind.TEXT for found, kind in zip(recurs, kinds, strict=True))
-    return has_level or not _may_be_names(numbers)
+    if has_level:
+        return True
+    # In a row of data, a column of few levels would have one of them.
+    has_name_above_levels = any(
+        kind == _Kind.TEXT and 0 < _ROWS_PER_LEVEL * len(set(column)) <= len(column)
+        for kind, column in zip(kinds, columns, strict=True)
+    )
+    return not has_name_above_levels and not _may_be_names(numbers)
 
 
 def _may_be_names(numbers: Cells) -> bool:
-    """Whether these numbers are years, a count from 0 or 1, or many in order."""
+    """Whether these numbers are years, a count from 0 or 1, even steps, or many in order."""
     try:
         values = [float(number.replace(",", ".")) for number in numbers]
     except ValueError:
@@ -165,7 +174,8 @@ def _may_be_names(numbers: Cells) -> bool:
     falls = all(left > right for left, right in pairwise(values))
     if not values or not (rises or falls):
         return False
-    if len(values) >= _MIN_ORDERED_NAMES:
+    has_even_steps = len(values) > 2 and len({b - a for a, b in pairwise(values)}) == 1
+    if has_even_steps or len(values) >= _MIN_ORDERED_NAMES:
         return True
     if all(number.isdigit() and int(number) in _YEARS for number in numbers):
         return True

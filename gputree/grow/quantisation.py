@@ -55,6 +55,9 @@ def root_node(targets: Targets, objective: Objective, seed: int) -> np.ndarray:
 def _target_range(targets: Targets, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
     """Return each output's least and greatest target."""
     values = targets.values
+    if objective.output_classes and isinstance(values, np.ndarray):
+        # NumPy reduces a few long columns far faster one by one.
+        return np.array([own.min() for own in values.T]), np.array([own.max() for own in values.T])
     if objective.output_classes:
         return to_host(values.min(axis=0)), to_host(values.max(axis=0))
     return np.array([float(values.min())]), np.array([float(values.max())])

@@ -77,9 +77,13 @@ def test_a_first_line_of_data_is_never_taken_for_names(read, rows):
     assert len(table["x0"]) == rows.count("\n")
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,2021", "id,2019,2020", "1,2,3"])
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,2021", "id,2019,2020", "1,2,3", "10,20,30"])
 def test_years_and_counts_are_names(read, header):
     assert list(read(f"{header}\n7,8,9\n4,5,6\n")) == header.split(",")
+
+
+def test_numbers_beside_the_name_of_a_column_of_levels_are_names(read):
+    assert list(read("70,30,class\n" + "1,2,low\n3,4,high\n" * 10)) == ["70", "30", "class"]
 
 
 def test_names_serve_with_and_without_a_header(read):
