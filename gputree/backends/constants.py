@@ -46,3 +46,6 @@ DRAW_STEP = 0xD1B54A32D192ED03
 #: In a wider table, a node whose columns offer no cut draws afresh. Setting the others in order
 #: would take longer than searching those that it draws.
 MAX_ORDERED_COLUMNS = 4096
+
+#: The standard deviations in the margin of a subset's charge. See `grow/level_charge.py`.
+MARGIN_DEVIATIONS = 8.0

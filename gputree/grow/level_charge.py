@@ -5,6 +5,10 @@ in `n` rows, each of `1 / (n - 1)`, and their best subset gets most of that. One
 gets its first share free, so a subset is charged `k - 2`. It competes with what is left, and is no
 candidate if nothing is. The split that wins is recorded with its whole score.
 
+Where nearly every row has a level of its own, the best subset gets all of those shares, and chance
+would often leave it some. So the charge has a margin: several of the shares' standard deviations,
+times `(k / n)**3`. Both figures were chosen by held-out scores.
+
 A charged column also offers the cuts of its levels in sorted order, since neighbouring postcodes or
 serial numbers are often alike. Those are few, and pay about `log2(k) / 2` shares.
 """
@@ -14,6 +18,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gputree.backends.arrays import namespace
+from gputree.backends.constants import MARGIN_DEVIATIONS
 from gputree.backends.criterion import Objective
 from gputree.backends.records import FULL_SCORE, IN_ORDER, NO_CUT, Array, LevelCharge
 from gputree.grow.dataset import TreeSample
@@ -63,10 +68,22 @@ def apply_charge(
     )
     least_score = charge.least_gain * weight / size * score_factor
     level_score = np.maximum(FULL_SCORE / (size - 1), least_score)
-    _, n_bits = np.frexp(n_lines)
-    n_shares = n_lines - 2
-    n_shares = np.where(subsets["rule"] == IN_ORDER, np.minimum(n_shares, n_bits // 2), n_shares)
+    is_in_order = subsets["rule"] == IN_ORDER
+    n_shares = np.where(is_in_order, _shares_in_order(n_lines), _shares_of_subset(n_lines, size))
     amounts = n_shares * level_score * charge.tree_factors[tree]
     amounts = np.minimum(amounts, 4 * FULL_SCORE).astype(np.int64)
     subsets["charge"] = np.where(charge.is_charged[subsets["column"]], amounts, 0)
     subsets["score"] = np.maximum(subsets["score"] - subsets["charge"], NO_CUT)
+
+
+def _shares_in_order(n_lines: np.ndarray) -> np.ndarray:
+    _, n_bits = np.frexp(n_lines)
+    return np.minimum(n_lines - 2, n_bits // 2)
+
+
+def _shares_of_subset(n_lines: np.ndarray, size: np.ndarray) -> np.ndarray:
+    # One repeat is added, so that levels which never repeat have a margin too.
+    deviation = np.sqrt(2 * (n_lines - 1) * (size - n_lines + 1) / (size + 1))
+    lines_per_row = n_lines / size
+    margin = MARGIN_DEVIATIONS * deviation * lines_per_row * lines_per_row * lines_per_row
+    return n_lines - 2 + margin

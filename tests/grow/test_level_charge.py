@@ -47,7 +47,9 @@ def test_each_split_is_the_best_after_the_charge(device, seed):
         n_levels = len(set(levels))
         # A number, the levels in order, and any subset.
         gains = [best_gain(values, targets) for values in (rows["number"], levels, level_means)]
-        shares = np.array([0, min(n_levels - 2, n_levels.bit_length() // 2), n_levels - 2])
+        variance = 2 * (n_levels - 1) * (len(rows) - n_levels + 1) / (len(rows) + 1)
+        margin = 8 * variance**0.5 * (n_levels / len(rows)) ** 3
+        shares = np.array([0, min(n_levels - 2, n_levels.bit_length() // 2), n_levels - 2 + margin])
         winner = np.argmax(np.round(gains - shares / (len(rows) - 1), 9))
         winners.add((winner, winner == np.argmax(gains)))
 
@@ -102,6 +104,16 @@ def test_noise_of_many_levels_costs_a_limited_tree_nothing(n_levels):
     without = held_out_auc(["number"])
     assert held_out_auc(["number", "level"]) > without - 0.005
     assert held_out_auc(["number", "level"], regularize_categories=False) < without - 0.005
+
+
+def test_levels_that_hardly_repeat_never_win_a_large_gain_by_chance():
+    """One such split, deep in a tree, would outlast the real ones in cost-complexity pruning."""
+    X, y = table(4, 20_000, 3000, level_effect=0)
+    tree = DecisionTreeClassifier(min_samples_leaf=5).fit(X, y > 0).tree_
+    losses = tree.impurity * tree.n_node_samples
+    splits = np.flatnonzero(tree.feature == 1)
+    left = losses[tree.children_left[splits]] + losses[tree.children_right[splits]]
+    assert (losses[splits] - left).max() < 10  # Without the margin, it is over 100.
 
 
 def test_the_parameter_must_be_a_flag():

@@ -1,12 +1,13 @@
 """Finds the current node's best subset of a category's levels, as `grow/subsets.py` does."""
 
 from collections.abc import Callable
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 from numba import types
 
-from gputree.backends.constants import MAX_LEVELS_IN_FULL, MAX_ORDERINGS
+from gputree.backends.constants import MARGIN_DEVIATIONS, MAX_LEVELS_IN_FULL, MAX_ORDERINGS
 from gputree.backends.keys import MISSING_KEY
 from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records, Uint32s
 from gputree.backends.numba.compiler import function_by_type, inline, signed, unsigned
@@ -168,7 +169,7 @@ def _keep_subset(sides: LevelSides, keys: Int64s, score: int, column: int, cut: 
 
 
 @inline
-def _charge_for(charge: LevelCharge, node: Node, column: int, n_shares: int) -> int:
+def _charge_for(charge: LevelCharge, node: Node, column: int, n_shares: float) -> int:
     """As in `grow/level_charge.py`."""
     if not charge.is_charged[column]:
         return 0
@@ -179,12 +180,20 @@ def _charge_for(charge: LevelCharge, node: Node, column: int, n_shares: int) -> 
 
 
 @inline
-def _shares_in_order(n_lines: int) -> int:
+def _shares_in_order(n_lines: int) -> float:
     """Return the shares that a cut of the levels in order pays."""
     n_bits = 0
     while n_lines >> n_bits:
         n_bits += 1
-    return min(n_lines - 2, n_bits // 2)
+    return float(min(n_lines - 2, n_bits // 2))
+
+
+@inline
+def _shares_of_subset(n_lines: int, size: int) -> float:
+    deviation = sqrt(2 * (n_lines - 1) * (size - n_lines + 1) / (size + 1))
+    lines_per_row = n_lines / size
+    margin = MARGIN_DEVIATIONS * deviation * lines_per_row * lines_per_row * lines_per_row
+    return n_lines - 2 + margin
 
 
 @inline
@@ -278,7 +287,7 @@ def _search_categories(
             if (cut.score, cut.column) != score_to_beat:
                 best_charge = charge
 
-        charge = _charge_for(search.charge, node, column, n_lines - 2)
+        charge = _charge_for(search.charge, node, column, _shares_of_subset(n_lines, node.size))
         score_to_beat = cut.score, cut.column
         if not len(search.order_terms) and n_known <= MAX_LEVELS_IN_FULL:
             _search_in_full(search, keys, column, charge, cut)
