@@ -12,6 +12,9 @@
 #include "collective.cuh"
 #include "entries.cuh"
 
+// Of the summing kernels, on one multiprocessor. Several outputs need the registers of two blocks.
+constexpr int MIN_BLOCKS = N_OUTPUTS == 1 ? 2 : 1;
+
 // The `j`th column that is filled for a node.
 __device__ inline i64 column_at(const i64* columns, int n_listed, i64 node, i64 j) {
   return n_listed > 0 ? columns[node * n_listed + j] : j;
@@ -50,7 +53,7 @@ __device__ inline u32 code_at(const uint4& loaded, int position) {
 // With `use_shared` the block sums in shared memory, and adds to the pool once at the end. Where
 // one column's classes do not fit there, it adds to the pool directly: so many sums see little
 // contention.
-extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
+extern "C" __global__ void __launch_bounds__(512, MIN_BLOCKS) sum_all_columns(
     const u8* __restrict__ codes,      // [n_rows, code_stride]
     i64 code_stride,
     const int* __restrict__ rows,      // [capacity]: this and the next two are the buffer
@@ -115,8 +118,7 @@ extern "C" __global__ void __launch_bounds__(512) sum_all_columns(
 
 // As `sum_all_columns`, but a block takes `group_size` of its node's listed columns. A thread loads
 // their codes one by one, from the few memory sectors that a row has.
-// Several outputs need more registers than two blocks would leave.
-extern "C" __global__ void __launch_bounds__(512, N_OUTPUTS == 1 ? 2 : 1) sum_listed_columns(
+extern "C" __global__ void __launch_bounds__(512, MIN_BLOCKS) sum_listed_columns(
     const u8* __restrict__ codes,
     i64 code_stride,
     const int* __restrict__ rows,

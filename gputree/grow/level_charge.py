@@ -46,7 +46,7 @@ def _noise_factor(weights: Array | None) -> float:
     if weights is None:
         return 1.0
     xp = namespace(weights)
-    steps = xp.rint(weights / weights.max() * _WEIGHT_STEPS).astype(xp.int64)
+    steps = xp.rint(weights / weights.max() * _WEIGHT_STEPS).astype(np.int64)
     return len(steps) * int((steps * steps).sum()) / int(steps.sum()) ** 2
 
 

@@ -48,7 +48,7 @@ def test_ctrl_c_while_reading_ends_at_once_and_leaves_nothing():
     program = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {MAIN}"
     arguments = ["fit", "t.csv", "--target", "y", "-o", "m.json"]
     process = start_python(program, *arguments, TMPDIR=str(scratch))
-    while process.poll() is None and not list(scratch.glob("*/whole.csv")):
+    while process.poll() is None and not list(scratch.glob("*/rows.csv")):
         time.sleep(0.01)
 
     process.send_signal(signal.SIGINT)

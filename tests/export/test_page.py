@@ -188,8 +188,9 @@ def test_in_a_notebook_each_page_keeps_to_itself(open_page):
         return [style.display, style.width, style.font, style.margin, style.position];
     })"""
     before = page.evaluate(styles)
-    show = """(html) => document.body.appendChild(document.createElement("div"))
-        .append(document.createRange().createContextualFragment(html))"""
+    # Outside a head the policy does nothing, of which the browser would only complain.
+    show = """(html) => document.body.appendChild(document.createElement("div")).append(
+        document.createRange().createContextualFragment(html.replace(/<meta http-equiv.*/, "")))"""
     for labels in (["low", "high"], ["cold", "warm"]):
         page.evaluate(show, DecisionTreeClassifier().fit([[0], [1]], labels).to_html())
     assert page.evaluate(styles) == before

@@ -65,6 +65,7 @@ MODELS = {
     "entropy": (DecisionTreeClassifier(criterion="entropy", class_weight="balanced"), 3),
     "best first": (DecisionTreeRegressor(max_leaf_nodes=30), 0),
     "medians": (DecisionTreeRegressor(criterion="absolute_error", max_depth=4), 0),
+    "weighted forest": (RandomForestClassifier(2, class_weight="balanced", random_state=0), 2),
     "forest": (RandomForestClassifier(2, random_state=0), 2),
 }
 
