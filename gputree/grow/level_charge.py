@@ -50,25 +50,39 @@ def _noise_factor(weights: Array | None) -> float:
     return len(steps) * int((steps * steps).sum()) / int(steps.sum()) ** 2
 
 
+def reach_of_a_split(class_weights: np.ndarray) -> np.ndarray:
+    """Bound the part of each node's impurity that parting one class from the others can remove.
+
+    Noise is spread over all classes, and a subset fits only that part of it. `class_weights` is
+    [n_nodes, n_classes].
+    """
+    weight = class_weights.sum(axis=1, keepdims=True)
+    variances = (class_weights / weight) * ((weight - class_weights) / weight)
+    return 2 * variances.max(axis=1) / np.cumsum(variances, axis=1)[:, -1]  # Added in order.
+
+
 def apply_charge(
     charge: LevelCharge,
     subsets: np.ndarray,
     nodes: np.ndarray,
     node_indices: np.ndarray,
     n_lines: np.ndarray,
+    reach: np.ndarray | float = 1.0,
 ) -> None:
     """Move a part of each SUBSET's `score` to its `charge`.
 
     `node_indices` says which of `nodes` each subset is for, and `n_lines` how many levels it has.
+    `reach` is each one's `reach_of_a_split`, where there are more than two classes.
     """
     if not charge.is_charged.any():
         return
     size, weight, score_factor, tree = (
         nodes[name][node_indices] for name in ("size", "weight", "score_factor", "tree")
     )
-    least_score = charge.least_gain * weight / size * score_factor
-    level_score = np.maximum(FULL_SCORE / (size - 1), least_score)
     is_in_order = subsets["rule"] == IN_ORDER
+    reach = np.where(is_in_order, 1.0, reach)
+    least_score = charge.least_gain * weight / size * score_factor
+    level_score = np.maximum(FULL_SCORE / (size - 1) * reach, least_score)
     n_shares = np.where(is_in_order, _shares_in_order(n_lines), _shares_of_subset(n_lines, size))
     amounts = n_shares * level_score * charge.tree_factors[tree]
     amounts = np.minimum(amounts, 4 * FULL_SCORE).astype(np.int64)

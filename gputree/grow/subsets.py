@@ -14,7 +14,7 @@ from gputree.backends.numpy.scan_levels import shares
 from gputree.backends.ranges import offsets, positions
 from gputree.backends.records import ANY_SUBSET, BY_SHARE, IN_ORDER, LevelCharge, NodeBatch, Tally
 from gputree.grow.candidates import best_subset_of_each_node
-from gputree.grow.level_charge import apply_charge
+from gputree.grow.level_charge import apply_charge, reach_of_a_split
 from gputree.grow.partition import LevelSides
 from gputree.grow.tallies import (
     has_missing_line,
@@ -51,6 +51,10 @@ def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) ->
     """
     node_indices, columns = batch.pairs()
     all_requests = tally_requests(workspace, batch.nodes, node_indices, columns)
+    objective = workspace.objective
+    reach = np.ones(len(batch.nodes))
+    if charge.is_charged.any() and not len(objective.order_terms):
+        reach = reach_of_a_split(batch.totals[:, : objective.n_classes])
     subset_parts = [np.empty(0, SUBSET)]
     node_parts = [np.empty(0, np.int64)]
     for requests, tally in tally_in_rounds(workspace, batch.nodes, all_requests):
@@ -63,7 +67,9 @@ def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) ->
             chosen = np.flatnonzero(applies & (tally.sizes > 1))
             if len(chosen):
                 subsets, scans = scan(workspace, batch, requests, tally, chosen)
-                apply_charge(charge, subsets, batch.nodes, scans["node"], scans["size"])
+                apply_charge(
+                    charge, subsets, batch.nodes, scans["node"], scans["size"], reach[scans["node"]]
+                )
                 subset_parts.append(subsets)
                 node_parts.append(scans["node"])
     return best_subset_of_each_node(

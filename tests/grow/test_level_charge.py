@@ -117,6 +117,19 @@ def test_levels_that_hardly_repeat_never_win_a_large_gain_by_chance():
     assert (losses[splits] - left).max() < 10  # Without the margin, it is over 100.
 
 
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_with_many_classes_levels_that_tell_the_class_win_and_noise_does_not(criterion):
+    random = np.random.default_rng(0)
+    levels = random.integers(300, size=3600)
+    y = random.integers(20, size=300)[levels]
+    weak = y + 30 * random.normal(size=len(y))
+    tree = DecisionTreeClassifier(criterion=criterion, max_depth=1, categorical_features=[1])
+    assert tree.fit(np.c_[weak, levels], y).tree_.impurity.min() < 0.5
+    for n_levels in (50, 500, 5000):
+        noise = random.integers(n_levels, size=len(y))
+        assert tree.fit(np.c_[y + 8 * random.normal(size=len(y)), noise], y).tree_.feature[0] == 0
+
+
 def test_the_parameter_must_be_a_flag():
     with pytest.raises(ValueError, match="regularize_categories"):
         DecisionTreeRegressor(regularize_categories="no").fit([[0], [1]], [0, 1])

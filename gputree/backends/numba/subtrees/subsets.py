@@ -169,14 +169,25 @@ def _keep_subset(sides: LevelSides, keys: Int64s, score: int, column: int, cut: 
 
 
 @inline
-def _charge_for(charge: LevelCharge, node: Node, column: int, n_shares: float) -> int:
+def _charge_for(charge: LevelCharge, node: Node, column: int, n_shares: float, reach: float) -> int:
     """As in `grow/level_charge.py`."""
     if not charge.is_charged[column]:
         return 0
     least_score = charge.least_gain * node.weight / node.size * node.score_factor
-    level_score = max(FULL_SCORE / (node.size - 1), least_score)
+    level_score = max(FULL_SCORE / (node.size - 1) * reach, least_score)
     amount = n_shares * level_score * charge.tree_factors[node.tree]
     return int(min(amount, 4 * FULL_SCORE))
+
+
+@inline
+def _reach_of_a_split(layout: Layout, node: Node, totals: Int64s) -> float:
+    largest = 0.0
+    total = 0.0
+    for term in range(layout.n_classes):
+        variance = (totals[term] / node.weight) * ((node.weight - totals[term]) / node.weight)
+        largest = max(largest, variance)
+        total += variance
+    return 2 * largest / total
 
 
 @inline
@@ -281,13 +292,17 @@ def _search_categories(
         search.scans[0].size = n_lines
         n_known = n_lines - (keys[unsigned(n_lines - 1)] == MISSING_KEY)
         if search.charge.is_charged[column]:
-            charge = _charge_for(search.charge, node, column, _shares_in_order(n_lines))
+            charge = _charge_for(search.charge, node, column, _shares_in_order(n_lines), 1.0)
             score_to_beat = cut.score, cut.column
             _search_in_order(search, keys, column, charge, cut)
             if (cut.score, cut.column) != score_to_beat:
                 best_charge = charge
 
-        charge = _charge_for(search.charge, node, column, _shares_of_subset(n_lines, node.size))
+        reach = 1.0
+        if search.charge.is_charged[column] and not len(search.order_terms):
+            reach = _reach_of_a_split(layout, node, totals)
+        n_shares = _shares_of_subset(n_lines, node.size)
+        charge = _charge_for(search.charge, node, column, n_shares, reach)
         score_to_beat = cut.score, cut.column
         if not len(search.order_terms) and n_known <= MAX_LEVELS_IN_FULL:
             _search_in_full(search, keys, column, charge, cut)
