@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -87,8 +87,8 @@ def _score_file(
     model.feature_names_in_ = np.array(names, object)
 
     console = Console(stderr=True)
-    is_shown = show_progress and console.is_terminal
-    with Progress(console=console, transient=True, disable=not is_shown) as progress:
+    progress = Progress(console=console, transient=True)
+    with progress if show_progress and console.is_terminal else nullcontext():
         task = progress.add_task("Predicting", total=model_columns.n_rows)
         for table in RawTable.read_batches(file):
             kept_names = table.find_columns(flags.parse_list(scoring.keep, table.columns), "--keep")

@@ -39,7 +39,7 @@ def _to_plain(array: pa.Array, label: str) -> pa.Array:
     if _is_plain(array.type):
         return array
     if pa.types.is_dictionary(array.type):
-        return pa.DictionaryArray.from_arrays(array.indices, _to_plain(array.dictionary, label))
+        return _to_plain(array.dictionary, label).take(array.indices)
     if pa.types.is_run_end_encoded(array.type):
         return _to_plain(pc.run_end_decode(array), label)
     if array.type in _WITHOUT_VIEW:
