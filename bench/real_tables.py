@@ -66,7 +66,7 @@ def small_table(name: str) -> RealTable:
 
 
 def late_arrivals(file: str) -> RealTable:
-    """Whether a flight is late, from what is known beforehand. `tailnum` has 3,600 levels."""
+    """Whether a flight is late, from what is known beforehand. `tailnum` has many levels."""
     flights = sample_flights(file, FLIGHT_ROWS)
     is_late = flights["arr_delay"] > LATE_MINUTES
     return RealTable("flights", flights[[*SCHEDULE_COLUMNS, "tailnum"]], is_late.to_numpy())

@@ -7,13 +7,12 @@ import pyarrow.compute as pc
 
 from gputree.cli.flags import Task
 from gputree.files.column_reader import ColumnReader
+from gputree.files.number_parser import WHOLE_FLOAT_LIMIT
 from gputree.files.type_inference import read_inferred
 
 MAX_CLASSES = 10_000
 #: A target of whole numbers is taken for classes if it has no more distinct values than this.
 _MAX_INFERRED_CLASSES = 20
-#: From here on every float64 is whole, so that being whole says nothing.
-_WHOLE_FLOAT_LIMIT = 2**53
 
 
 class TargetColumn(NamedTuple):
@@ -68,7 +67,7 @@ def _from_numbers(
         raise ValueError(f"The target {label} is infinite in row {infinite_row + 1:,}.")
     numbers = values.drop_null().to_numpy()
     is_float = numbers.dtype.kind == "f"
-    all_whole = not is_float or ((numbers % 1 == 0) & (abs(numbers) < _WHOLE_FLOAT_LIMIT)).all()
+    all_whole = not is_float or ((numbers % 1 == 0) & (abs(numbers) < WHOLE_FLOAT_LIMIT)).all()
 
     if task is None:
         # Classes repeat: unless there are only two, each has two rows on average.

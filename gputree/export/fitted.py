@@ -121,6 +121,9 @@ def fields_from_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
         for name, column in notes.items()
         if name.startswith(_TABLE_PREFIX)
     }
+    file_formats = None
+    if "file_formats" in notes:
+        file_formats = np.ravel(notes["file_formats"]).tolist()
     seeds = None
     if "seeds" in notes:
         seeds = [None if seed == _NO_SEED else seed for seed in np.ravel(notes["seeds"]).tolist()]
@@ -131,7 +134,5 @@ def fields_from_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
         "pruning_table": pruning_table or None,
         "class_factors": notes.get("class_factors"),
         "seeds": seeds,
-        "file_formats": np.ravel(notes["file_formats"]).tolist()
-        if "file_formats" in notes
-        else None,
+        "file_formats": file_formats,
     }

@@ -144,7 +144,7 @@ class TreeLabels:
             shares = self.tree.value[node].max(axis=1)
             texts = [f"{share:.1%}{mark if share < 1 else ''}" for share in shares]
         else:
-            texts = mark.split()
+            texts = ["weighted"] if self.is_weighted else []
         return ", ".join([*texts, self.format_support(node)])
 
     def format_support(self, nodes: int | list[int]) -> str:

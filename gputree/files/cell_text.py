@@ -5,8 +5,7 @@ import datetime
 import io
 from collections.abc import Iterable
 
-#: From here on every float is whole, and an integer would show digits that it does not have.
-_WHOLE_FLOAT_LIMIT = 2**53
+from gputree.files.number_parser import WHOLE_FLOAT_LIMIT
 
 
 def csv_line(cells: Iterable[object], decimal: str | None) -> str:
@@ -20,7 +19,7 @@ def _cell_text(cell: object, decimal: str | None) -> str:
     if cell is None:
         return ""
     if isinstance(cell, float):
-        if cell.is_integer() and abs(cell) < _WHOLE_FLOAT_LIMIT:
+        if cell.is_integer() and abs(cell) < WHOLE_FLOAT_LIMIT:
             return str(int(cell))
         return repr(cell).replace(".", decimal or ".")
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():

@@ -9,6 +9,8 @@ from gputree.files.chunked_arrays import cast_chunks, full_match, map_chunks, nu
 _GROUPING_MARKS = " '\u2019\xa0\u202f"
 _TYPESET_MINUS = "\u2212"
 INFINITY_PATTERN = "(?i:inf(inity)?)"
+#: From here on every float64 is whole, so that being whole says nothing.
+WHOLE_FLOAT_LIMIT = 2**53
 
 
 def _thousands_mark_pattern(decimal: str) -> str:

@@ -50,7 +50,11 @@ def number_readings(texts: pa.ChunkedArray, decimal: str | None) -> Readings:
 
     if decimal:
         return Readings((decimal,) if fits(decimal) else ())
-    formats = [STANDARD, "."] if fits(None) else ["."] if fits(".") else []
+    formats = []
+    if fits(None):
+        formats += [STANDARD, "."]
+    elif fits("."):
+        formats.append(".")
     if fits(","):
         formats.append(",")
     differ = len(formats) > 1 and "," in formats and any_matches(texts, r".*[.,].*")

@@ -6,6 +6,8 @@ the prefixes in the order of each of the heaviest classes' shares. With several 
 prefixes in each one's orders are tried.
 """
 
+from functools import partial
+
 import numpy as np
 
 from gputree.backends.constants import MAX_LEVELS_IN_FULL, MAX_ORDERINGS
@@ -60,8 +62,8 @@ def best_subsets(workspace: Workspace, batch: NodeBatch, charge: LevelCharge) ->
     for requests, tally in tally_in_rounds(workspace, batch.nodes, all_requests):
         in_full = _has_few_levels(workspace, requests, tally)
         for scan, applies in (
-            (_scan_in_order, charge.is_charged[requests["column"]]),
-            (_scan_in_full, in_full),
+            (partial(_scan_once, IN_ORDER), charge.is_charged[requests["column"]]),
+            (partial(_scan_once, ANY_SUBSET), in_full),
             (_scan_by_share, ~in_full),
         ):
             chosen = np.flatnonzero(applies & (tally.sizes > 1))
@@ -88,31 +90,25 @@ def _has_few_levels(workspace: Workspace, requests: np.ndarray, tally: Tally) ->
     return n_levels <= MAX_LEVELS_IN_FULL
 
 
-def _scan_in_order(
-    workspace: Workspace, batch: NodeBatch, requests: np.ndarray, tally: Tally, chosen: np.ndarray
+def _scan_once(
+    rule: int,
+    workspace: Workspace,
+    batch: NodeBatch,
+    requests: np.ndarray,
+    tally: Tally,
+    chosen: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best SUBSET of each chosen request's lowest levels, and its LEVEL_SCAN."""
+    """Return each chosen request's best SUBSET by IN_ORDER or ANY_SUBSET, and its LEVEL_SCAN."""
     scans = level_scans(requests["node"][chosen], tally.starts[chosen], tally.sizes[chosen])
-    level_cuts = workspace.stages.scan_levels(tally, batch, scans, IN_ORDER)
+    level_cuts = workspace.stages.scan_levels(tally, batch, scans, rule)
     subsets = np.zeros(len(scans), SUBSET)
     subsets["score"] = level_cuts["score"]
     subsets["column"] = requests["column"][chosen]
-    subsets["rule"] = IN_ORDER
-    subsets["last_position"] = level_cuts["last_left"] - scans["start"]
-    return subsets, scans
-
-
-def _scan_in_full(
-    workspace: Workspace, batch: NodeBatch, requests: np.ndarray, tally: Tally, chosen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the best SUBSET of each chosen request, and its LEVEL_SCAN."""
-    scans = level_scans(requests["node"][chosen], tally.starts[chosen], tally.sizes[chosen])
-    level_cuts = workspace.stages.scan_levels(tally, batch, scans, ANY_SUBSET)
-    subsets = np.zeros(len(scans), SUBSET)
-    subsets["score"] = level_cuts["score"]
-    subsets["column"] = requests["column"][chosen]
-    subsets["rule"] = ANY_SUBSET
-    subsets["left_mask"] = level_cuts["left_mask"]
+    subsets["rule"] = rule
+    if rule == IN_ORDER:
+        subsets["last_position"] = level_cuts["last_left"] - scans["start"]
+    else:
+        subsets["left_mask"] = level_cuts["left_mask"]
     return subsets, scans
 
 
