@@ -33,6 +33,10 @@ def public_attributes(fitted: Fitted) -> dict[str, Any]:
         attributes["device_"] = fitted.device
     if fitted.pruning_table is not None:
         attributes["pruning_table_"] = Bunch(**fitted.pruning_table)
+    if fitted.pruning_steps is not None:
+        attributes["pruning_steps_"] = Bunch(**fitted.pruning_steps)
+    if fitted.oob_importances is not None:
+        attributes["oob_importances_"] = fitted.oob_importances
     if fitted.oob_predictions is not None:
         name = "oob_decision_function_" if fitted.classes else "oob_prediction_"
         attributes[name] = fitted.oob_predictions
@@ -53,5 +57,7 @@ def with_attributes(fitted: Fitted, attributes: Mapping[str, Any]) -> Fitted:
         device=attributes.get("device_"),
         max_features=attributes.get("max_features_"),
         pruning_table=attributes.get("pruning_table_"),
+        pruning_steps=attributes.get("pruning_steps_"),
+        oob_importances=attributes.get("oob_importances_"),
         oob_score=attributes.get("oob_score_"),
     )

@@ -14,8 +14,8 @@ from gputree.tree.tree import Tree
 #: A further result of a fit, in a form that the model file can hold.
 Note = np.ndarray | int | float | str
 
-#: Among the notes, each column of the pruning table has its name after this.
-_TABLE_PREFIX = "pruning_table_"
+#: The fields that are tables. Among the notes, each of their columns is named FIELD_COLUMN.
+_TABLES = "pruning_table", "pruning_steps", "kept_targets"
 #: Among the notes, the seed of a member whose `random_state` is None.
 _NO_SEED = -1
 
@@ -50,11 +50,31 @@ class Sampling(NamedTuple):
     rows: np.ndarray | None  #: [n_rows] those rows' numbers in X, or None if they are all of X
 
 
+class Boosting(NamedTuple):
+    """How a booster's trees make a prediction.
+
+    They are regression trees, whose values include the learning rate. A row's *raw scores* start at
+    `baseline`, and tree `t` then adds its leaf's value to score `t % n_scores`, in that order.
+    """
+
+    baseline: np.ndarray  #: [n_scores] float64. Two classes have one score, and more have one each.
+    #: What turns raw scores into the prediction: "identity"; "log", by `exp(score)`; "logit", by
+    #: `1 / (1 + exp(-score))` for the second class; "half_logit", the same of twice the score; or
+    #: "softmax". The class is the one of the highest score, or the second if its score is positive.
+    link: str
+    train_curve: np.ndarray  #: `train_score_`, which may be empty
+    validation_curve: np.ndarray  #: `validation_score_`, which may be empty
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.baseline)
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """All that a fit has learned. Every array is on the host."""
 
-    trees: Sequence[Tree]  #: one, or a forest's, whose values are averaged
+    trees: Sequence[Tree]  #: one; a forest's, whose values are averaged; or a booster's
     schema: Schema
     feature_names: list[str] | None  #: the frame's, or those that the user gave an export
     classes: list[np.ndarray] | None  #: each output's, or None for regression
@@ -64,15 +84,22 @@ class Fitted:
     max_features: int | None = None  #: the number of columns drawn at each node
     #: Each column's decimal mark or date format in the file that the command read, or "".
     file_formats: Sequence[str] | None = None
+    target_name: str | None = None  #: the column of that file that held the targets
 
     # Of a single tree.
     pruning_table: Mapping[str, np.ndarray] | None = None
+    pruning_steps: Mapping[str, np.ndarray] | None = None  #: a row for each node that was judged
 
     # Of a forest.
     seeds: Sequence[int | None] | None = None  #: each member's `random_state`
     sampling: Sampling | None = None  #: which the model file does not keep
     oob_score: float | None = None
     oob_predictions: np.ndarray | None = None  #: class shares or numbers; not in the file either
+    oob_importances: np.ndarray | None = None  #: [n_cols]
+    kept_targets: Mapping[str, np.ndarray] | None = None  #: what quantiles are read from
+
+    # Of a booster.
+    boosting: Boosting | None = None
 
     @property
     def tree(self) -> Tree:
@@ -103,9 +130,15 @@ class Fitted:
             "device_": self.device,
             "max_features_": self.max_features,
             "oob_score_": self.oob_score,
+            "oob_importances_": self.oob_importances,
+            "target_name": self.target_name,
         }
-        for name, column in (self.pruning_table or {}).items():
-            notes[_TABLE_PREFIX + name] = column
+        for table in _TABLES:
+            for name, column in (getattr(self, table) or {}).items():
+                notes[f"{table}_{name}"] = column
+        if self.boosting is not None:
+            for name, note in self.boosting._asdict().items():
+                notes[f"boosting_{name}"] = note
         notes["class_factors"] = self.class_factors
         if self.file_formats is not None:
             notes["file_formats"] = np.array(self.file_formats, object)
@@ -114,13 +147,18 @@ class Fitted:
         return {name: note for name, note in notes.items() if note is not None}
 
 
+def _notes_of(notes: Mapping[str, Any], field: str) -> dict[str, Any]:
+    """Return the notes that are named FIELD_PART, by PART."""
+    prefix = f"{field}_"
+    return {
+        name.removeprefix(prefix): note for name, note in notes.items() if name.startswith(prefix)
+    }
+
+
 def fields_from_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
     """Return the fields of `Fitted` that its `notes` hold. Unknown notes are left out."""
-    pruning_table = {
-        name.removeprefix(_TABLE_PREFIX): column
-        for name, column in notes.items()
-        if name.startswith(_TABLE_PREFIX)
-    }
+    tables = {table: _notes_of(notes, table) or None for table in _TABLES}
+    boosting = _notes_of(notes, "boosting")
     file_formats = None
     if "file_formats" in notes:
         file_formats = np.ravel(notes["file_formats"]).tolist()
@@ -131,7 +169,10 @@ def fields_from_notes(notes: Mapping[str, Any]) -> dict[str, Any]:
         "device": notes.get("device_"),
         "max_features": notes.get("max_features_"),
         "oob_score": notes.get("oob_score_"),
-        "pruning_table": pruning_table or None,
+        "oob_importances": notes.get("oob_importances_"),
+        "target_name": notes.get("target_name"),
+        "boosting": Boosting(**boosting) if boosting else None,
+        **tables,
         "class_factors": notes.get("class_factors"),
         "seeds": seeds,
         "file_formats": file_formats,

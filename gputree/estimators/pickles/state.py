@@ -16,12 +16,14 @@ from gputree.estimators.pickles.trees import (
     tree_from_plain,
     tree_to_plain,
 )
-from gputree.export.fitted import Fitted, PackedTrees, Sampling
+from gputree.export.fitted import Boosting, Fitted, PackedTrees, Sampling
 from gputree.grow.forest import Bootstrap
 from gputree.tree.tree import Tree
 
 #: Raise this with any change that an earlier release would misread, and go on reading the others.
 VERSION = 1
+#: The attributes that are a Bunch of arrays.
+_TABLES = "pruning_table_", "pruning_steps_"
 
 
 def check_version(version: int) -> None:
@@ -39,8 +41,9 @@ def to_plain_state(attributes: dict[str, Any]) -> dict[str, Any]:
     state["_gputree_version"] = VERSION
     if isinstance(state.get("tree_"), Tree):
         state["tree_"] = tree_to_plain(state["tree_"])
-    if isinstance(state.get("pruning_table_"), Bunch):
-        state["pruning_table_"] = dict(state["pruning_table_"])
+    for table in _TABLES:
+        if isinstance(state.get(table), Bunch):
+            state[table] = dict(state[table])
     if "_fit_result" in state:
         state["_gputree_fit"] = _fit_to_plain(state.pop("_fit_result"))
     return state
@@ -54,8 +57,9 @@ def from_plain_state(state: dict[str, Any]) -> dict[str, Any]:
         attributes["tree_"] = tree_from_plain(attributes["tree_"])
     if isinstance(attributes.get("tree_"), Tree):
         attributes["tree_"].locked()  # Pickle does not keep arrays read-only.
-    if isinstance(attributes.get("pruning_table_"), dict):
-        attributes["pruning_table_"] = Bunch(**attributes["pruning_table_"])
+    for table in _TABLES:
+        if isinstance(attributes.get(table), dict):
+            attributes[table] = Bunch(**attributes[table])
     if "_gputree_fit" in attributes:
         plain = attributes.pop("_gputree_fit")
         attributes["_fit_result"] = _fit_from_plain(plain, attributes.get("tree_"))
@@ -65,7 +69,11 @@ def from_plain_state(state: dict[str, Any]) -> dict[str, Any]:
 def _fit_to_plain(fitted: Fitted) -> dict[str, Any]:
     """Return the parts of `fitted` that no public attribute shows. `_fitted()` adds the others."""
     packed_tree = None
-    if fitted.packed_trees:  # It is a forest's member.
+    boosting = None
+    if fitted.boosting is not None:
+        trees = list(map(packed_tree_to_plain, fitted.packed_trees))
+        boosting = {"trees": trees, "fields": fitted.boosting._asdict()}
+    elif fitted.packed_trees:  # It is a forest's member.
         packed_tree = packed_tree_to_plain(fitted.packed_trees[0])
     return {
         "columns": schema_to_plain(fitted.schema),
@@ -73,6 +81,9 @@ def _fit_to_plain(fitted: Fitted) -> dict[str, Any]:
         "n_outputs": fitted.n_outputs,
         "class_factors": fitted.class_factors,
         "file_formats": fitted.file_formats,
+        "target_name": fitted.target_name,
+        "kept_targets": None if fitted.kept_targets is None else dict(fitted.kept_targets),
+        "boosting": boosting,
         "packed_tree": packed_tree,
         "sampling": None if fitted.sampling is None else _sampling_to_plain(fitted.sampling),
     }
@@ -80,7 +91,11 @@ def _fit_to_plain(fitted: Fitted) -> dict[str, Any]:
 
 def _fit_from_plain(plain: dict[str, Any], tree: Tree | None) -> Fitted:
     trees: list[Tree] | PackedTrees
-    if plain["packed_tree"] is not None:
+    boosting = None
+    if plain.get("boosting") is not None:
+        trees = PackedTrees(list(map(packed_tree_from_plain, plain["boosting"]["trees"])), 1)
+        boosting = Boosting(**plain["boosting"]["fields"])
+    elif plain["packed_tree"] is not None:
         trees = PackedTrees([packed_tree_from_plain(plain["packed_tree"])], plain["n_outputs"])
     elif tree is not None:
         trees = [tree]
@@ -93,6 +108,9 @@ def _fit_from_plain(plain: dict[str, Any], tree: Tree | None) -> Fitted:
         classes=plain["classes"],
         class_factors=plain["class_factors"],
         file_formats=plain.get("file_formats"),
+        target_name=plain.get("target_name"),
+        kept_targets=plain.get("kept_targets"),
+        boosting=boosting,
         sampling=None if plain["sampling"] is None else _sampling_from_plain(plain["sampling"]),
     )
 
