@@ -1,10 +1,12 @@
-"""Fixtures for the tests that draw."""
+"""Fixtures for the tests that draw, or run SQL."""
 
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from matplotlib import pyplot
 
+from tests.export.databases import open_engine
 from tests.export.dependencies import needed_program, require
 
 
@@ -20,3 +22,12 @@ def headless():
 def chinese_font():
     fonts = subprocess.check_output([needed_program("fc-list"), ":lang=zh"])
     require(fonts, "A Chinese font")
+
+
+@pytest.fixture(
+    scope="module", params=["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.slow)]
+)
+def database(request):
+    """A running engine, with its `dialect` and its `run(expression, frame)`."""
+    with open_engine(request.param) as run:
+        yield SimpleNamespace(dialect=request.param, run=run)

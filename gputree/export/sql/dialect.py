@@ -14,6 +14,9 @@ import numpy as np
 NANOSECONDS_PER_MICROSECOND = 10**3
 NANOSECONDS_PER_SECOND = 10**9
 _NANOSECONDS_PER_MINUTE = 60 * NANOSECONDS_PER_SECOND
+#: PostgreSQL, MySQL and BigQuery fail where `exp` overflows, and PostgreSQL also where it gives 0.
+#: Up to here it does neither, nor does a sum of 10,000 results.
+MAX_EXPONENT = 700.0
 
 
 def enclose(text: str, quote: str) -> str:
@@ -39,6 +42,7 @@ class Dialect:
     false_literal = "FALSE"
     true_literal = "TRUE"
     greatest_function = "GREATEST"
+    least_function = "LEAST"
     #: Of a statement. PostgreSQL and SQLite take 1 GB, but would not plan that in reasonable time.
     max_characters = 100_000_000
     #: Whether NaN is above all numbers, rather than failing every comparison.
@@ -67,6 +71,13 @@ class Dialect:
     def label_of_highest(self, scores: list[str], labels: list[str]) -> str | None:
         """Return the engine's own way to pick the first label of highest score, if it needs one."""
         return None
+
+    def bounded_exp(self, exponent: str) -> str:
+        """Return an expression for `exp` of an exponent that is first held within MAX_EXPONENT."""
+        lowest = self.double_literal(-MAX_EXPONENT)
+        highest = self.double_literal(MAX_EXPONENT)
+        not_too_low = f"{self.greatest_function}({exponent}, {lowest})"
+        return self._exp(f"{self.least_function}({not_too_low}, {highest})")
 
     def allows_name(self, name: str) -> bool:
         return name != "" and "\0" not in name
@@ -132,6 +143,9 @@ class Dialect:
             minutes=minutes,
             seconds=_format_seconds(remainder),
         )
+
+    def _exp(self, exponent: str) -> str:
+        return f"EXP({exponent})"
 
     def _infinity(self, value: float) -> str:
         if self.infinity_template is None:

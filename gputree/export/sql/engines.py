@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from fractions import Fraction
 
 from gputree.export.sql.dialect import (
+    MAX_EXPONENT,
     NANOSECONDS_PER_MICROSECOND,
     NANOSECONDS_PER_SECOND,
     Dialect,
@@ -78,6 +79,7 @@ class SQLite(Dialect):
     false_literal = "0"
     true_literal = "1"
     greatest_function = "max"
+    least_function = "min"
     infinity_template = "{}9e999"
     duration_template = None
 
@@ -88,6 +90,8 @@ class SQLite(Dialect):
     #: It may also misread digits that lie nearly midway between two floats. The shortest digits
     #: are used only if they are within this share of that gap from the float that they mean.
     _SAFE_SHARE_OF_GAP = Fraction(45, 100)
+    #: Between -1 and 1, the series of `exp` is exact in float64 from this power on.
+    _SERIES_DEGREE = 18
 
     def allows_name(self, name: str) -> bool:
         return "\0" not in name
@@ -124,6 +128,25 @@ class SQLite(Dialect):
         fraction = nanoseconds % NANOSECONDS_PER_SECOND
         whole_seconds = self._format_time(nanoseconds - fraction)
         return f"'{whole_seconds}.{fraction:09}'"
+
+    def _exp(self, exponent: str) -> str:
+        """SQLite has `exp` only from 3.35, and only if it was built so. This needs none.
+
+        It takes the series for the exponent's fraction, times a constant for each bit of the whole
+        part. A subquery without FROM gives the exponent a name, and is evaluated once.
+        """
+        fraction = "(x - CAST(x AS INTEGER))"
+        series = "1"
+        for power in range(self._SERIES_DEGREE, 0, -1):
+            series = f"({series} * {fraction} / {power} + 1)"
+        factors = [series]
+        for bit in range(int(MAX_EXPONENT).bit_length()):
+            up = self.double_literal(math.exp(2**bit))
+            down = self.double_literal(math.exp(-(2**bit)))
+            # `%` drops the fraction and keeps the sign.
+            factors.append(f"CASE x / {2**bit} % 2 WHEN 1 THEN {up} WHEN -1 THEN {down} ELSE 1 END")
+        product = "\n* ".join(factors)
+        return f"(SELECT {product}\nFROM (SELECT {exponent} AS x))"
 
 
 class MySQL(Dialect):

@@ -11,6 +11,15 @@ def sum_of(terms: list[str]) -> str:
     return _join_in_groups(terms, "\n+ ")
 
 
+def sum_in_order(terms: list[str], max_chain: int) -> str:
+    """Add from left to right, as `predict` does. Beyond `max_chain` terms, add up such chains."""
+    chains = [
+        "(" + "\n+ ".join(terms[start : start + max_chain]) + ")"
+        for start in range(0, len(terms), max_chain)
+    ]
+    return sum_of(chains)
+
+
 def product_of(factors: list[str]) -> str:
     return _join_in_groups(factors, "\n* ")
 
