@@ -5,8 +5,10 @@ import textwrap
 from gputree.export.bars import bars_for
 from gputree.export.boxes import visible_boxes
 from gputree.export.colours import LINE_COLOUR
+from gputree.export.details import NodeDetails
 from gputree.export.fitted import Fitted
 from gputree.export.labels import TreeLabels
+from gputree.grow.settings import Algorithm
 
 _CHARACTERS_PER_LINE = 48
 #: Graphviz reads entities such as &lt; in plain labels too.
@@ -19,9 +21,12 @@ _DEFAULT_STYLES = (
 )
 
 
-def tree_dot(fitted: Fitted, max_depth: int | None, max_leaves: int | None) -> str:
+def tree_dot(
+    fitted: Fitted, max_depth: int | None, max_leaves: int | None, details: Algorithm | None = None
+) -> str:
     """Return a digraph whose nodes have the tree's node numbers, and say what a plot's boxes do."""
     labels = TreeLabels(fitted, round_means=True)
+    working = None if details is None else NodeDetails(labels, details)
     bars = bars_for(labels)
     boxes = visible_boxes(labels, max_depth, max_leaves)
     statements = list(_DEFAULT_STYLES)
@@ -32,7 +37,9 @@ def tree_dot(fitted: Fitted, max_depth: int | None, max_leaves: int | None) -> s
             label = _quoted_label([box.condition, box.hidden_note])
         else:
             name = str(box.node)
-            label = _quoted_label([box.condition, labels.outcome(box.node), box.hidden_note])
+            figures = [] if working is None else working.lines(box.node)
+            outcome = labels.outcome(box.node)
+            label = _quoted_label([box.condition, outcome, *figures, box.hidden_note])
 
         attributes = [f"label={label}"]
         if box.hidden_note:

@@ -13,20 +13,26 @@ import numpy as np
 
 from gputree.export.bars import Bars, bars_for
 from gputree.export.conditions import PathConditions
+from gputree.export.details import NodeDetails
 from gputree.export.fitted import Fitted
 from gputree.export.labels import ROOT_LABEL, TreeLabels, format_count
+from gputree.grow.settings import Algorithm
 
 #: Decimals of a segment's length. More would only make the page larger.
 _LENGTH_DECIMALS = 6
 
 
-def tree_html(fitted: Fitted, title: str) -> str:
+def tree_html(fitted: Fitted, title: str, details: Algorithm | None = None) -> str:
     """Return the page of the whole tree."""
     tree = fitted.tree
     labels = TreeLabels(fitted, round_means=True)
     leaves = format_count(tree.n_leaves, "leaf", "leaves")
     rows = labels.format_support(0)
-    data = json.dumps(_page_data(labels), separators=(",", ":"))
+    page_data = _page_data(labels)
+    if details is not None:
+        working = NodeDetails(labels, details)
+        page_data["working"] = [working.lines(node) for node in range(tree.node_count)]
+    data = json.dumps(page_data, separators=(",", ":"))
     page = Template(_read_asset("page.html")).substitute(
         title=escape(title),
         summary=f"{leaves}, depth {tree.max_depth:,}, {rows}",

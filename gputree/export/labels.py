@@ -24,13 +24,17 @@ _MAX_DIGITS = 12
 _MAX_EXACT_COUNT = 2**53
 
 
+def format_amount(count: float) -> str:
+    """Return a count of rows or of weight, such as "2.5" or "1,200"."""
+    if count >= _MAX_EXACT_COUNT:
+        return f"{count:.3g}"
+    return f"{count:,.2f}".rstrip("0").rstrip(".")
+
+
 def format_count(count: float, singular: str, plural: str) -> str:
     """Return a count with its noun, such as "1 row", "2.5 rows" or "1,200 rows"."""
     noun = singular if count == 1 else plural
-    if count >= _MAX_EXACT_COUNT:
-        return f"{count:.3g} {noun}"
-    digits = f"{count:,.2f}".rstrip("0").rstrip(".")
-    return f"{digits} {noun}"
+    return f"{format_amount(count)} {noun}"
 
 
 def shorten(name: str) -> str:
@@ -71,7 +75,7 @@ class TreeLabels:
         self.fitted = fitted
         self.tree = fitted.tree
         self._round_means = round_means
-        self._abbreviate = abbreviate
+        self.abbreviate = abbreviate
         self.column_names = self._printable(fitted.names)
         self.class_names = [self._printable(classes) for classes in fitted.classes or []]
 
@@ -113,7 +117,7 @@ class TreeLabels:
         if len(levels) == 1:
             operator = "!=" if negated else "="
             return f"{name} {operator} {levels[0]}"
-        if self._abbreviate and len(levels) > _MAX_LISTED_LEVELS:
+        if self.abbreviate and len(levels) > _MAX_LISTED_LEVELS:
             n_shown = _MAX_LISTED_LEVELS - 1
             n_hidden = len(levels) - n_shown
             levels = [*levels[:n_shown], f"… {n_hidden:,} more"]
@@ -162,7 +166,7 @@ class TreeLabels:
         return [self._abbreviated(quoted(name)) for name in names]
 
     def _abbreviated(self, name: str) -> str:
-        return shorten(name) if self._abbreviate else name
+        return shorten(name) if self.abbreviate else name
 
     @cached_property
     def _mean_digits(self) -> list[int]:

@@ -23,10 +23,12 @@ from matplotlib.textpath import text_to_path
 from gputree.export.bars import Segment, bars_for
 from gputree.export.boxes import Box, visible_boxes
 from gputree.export.colours import EMPTY_BAR_COLOUR, FAINT_TEXT_COLOUR, LINE_COLOUR, TEXT_COLOUR
+from gputree.export.details import NodeDetails
 from gputree.export.fitted import Fitted
 from gputree.export.fonts import font_families_for
 from gputree.export.labels import TreeLabels
 from gputree.export.layout import Rectangle, place_boxes
+from gputree.grow.settings import Algorithm
 
 _FONT_SIZE = 9.0
 _MIN_LEGIBLE_FONT_SIZE = 6.0
@@ -67,11 +69,16 @@ _Point = tuple[float, float]
 
 
 def plot_tree(
-    fitted: Fitted, ax: Axes | None, max_depth: int | None, max_leaves: int | None
+    fitted: Fitted,
+    ax: Axes | None,
+    max_depth: int | None,
+    max_leaves: int | None,
+    details: Algorithm | None = None,
 ) -> Axes:
     """Draw the tree on `ax`, or on a new figure of the size that it needs.
 
-    Without `max_leaves`, show as much as stays legible.
+    Without `max_leaves`, show as much as stays legible. `details` is the algorithm that grew the
+    tree, if boxes are to show their working.
     """
     n_leaves = max_leaves or _DEFAULT_MAX_LEAVES
     if max_depth is None and max_leaves is None:
@@ -79,21 +86,21 @@ def plot_tree(
     if ax is None:
         from matplotlib import pyplot
 
-        picture = _picture_for_a_page(fitted, max_depth, n_leaves)
+        picture = _picture_for_a_page(fitted, max_depth, n_leaves, details)
         ax = _axes_filling(pyplot.figure(figsize=picture.figure_size))
     else:
-        picture = _Picture(fitted, max_depth, n_leaves)
+        picture = _Picture(fitted, max_depth, n_leaves, details)
         while max_leaves is None and n_leaves > 2 and not picture.is_legible_in(ax):
             n_shown = min(n_leaves, fitted.tree.n_leaves)
             n_leaves = max(n_shown * 4 // 5, 2)  # Try again with a fifth fewer.
-            picture = _Picture(fitted, max_depth, n_leaves)
+            picture = _Picture(fitted, max_depth, n_leaves, details)
     _Painter(picture, ax).paint()
     return ax
 
 
 def image_tag(fitted: Fitted) -> str:
     """Return the top of the tree as an <img> for a notebook, and leave pyplot's state alone."""
-    picture = _picture_for_a_page(fitted, _NOTEBOOK_MAX_DEPTH, _NOTEBOOK_MAX_LEAVES)
+    picture = _picture_for_a_page(fitted, _NOTEBOOK_MAX_DEPTH, _NOTEBOOK_MAX_LEAVES, details=None)
     figure = Figure(picture.figure_size)
     _Painter(picture, _axes_filling(figure)).paint()
     png = io.BytesIO()
@@ -109,10 +116,12 @@ def _axes_filling(figure: Figure) -> Axes:
     return figure.add_axes((0, 0, 1, 1))
 
 
-def _picture_for_a_page(fitted: Fitted, max_depth: int | None, max_leaves: int) -> "_Picture":
+def _picture_for_a_page(
+    fitted: Fitted, max_depth: int | None, max_leaves: int, details: Algorithm | None
+) -> "_Picture":
     """Return the picture with the longest lines that leave it as narrow as a page, if any do."""
     for line_length in _LINE_LENGTHS:
-        picture = _Picture(fitted, max_depth, max_leaves, line_length)
+        picture = _Picture(fitted, max_depth, max_leaves, details, line_length)
         if picture.figure_size[0] <= _PAGE_INCHES or len(picture.boxes) > _MAX_BOXES_ON_A_PAGE:
             break
     return picture
@@ -122,7 +131,9 @@ class _BoxText(NamedTuple):
     """The wrapped lines of a box."""
 
     condition: list[str]
-    details: list[str]  #: fainter, below the condition: the outcome, and what is hidden
+    details: list[
+        str
+    ]  #: fainter, below the condition: the outcome, any working, and what is hidden
 
     @property
     def lines(self) -> list[str]:
@@ -147,10 +158,12 @@ class _Picture:
         fitted: Fitted,
         max_depth: int | None,
         max_leaves: int | None,
+        details: Algorithm | None,
         line_length: int = _LINE_LENGTHS[0],
     ) -> None:
         self._line_length = line_length
         self.labels = TreeLabels(fitted, round_means=True, abbreviate=True)
+        self._working = None if details is None else NodeDetails(self.labels, details)
         self.bars = bars_for(self.labels)
         self.boxes = visible_boxes(self.labels, max_depth, max_leaves)
         self.box_texts = [self._box_text(box) for box in self.boxes]
@@ -192,6 +205,8 @@ class _Picture:
             else:
                 details += self._wrap(self.labels.prediction(box.node))
                 details += self._wrap(f"({self.labels.evidence(box.node)})")
+            for line in self._working.lines(box.node) if self._working else []:
+                details += self._wrap(line)
         if box.hidden_note:
             details += self._wrap(f"… {box.hidden_note}")
         return _BoxText(self._wrap(box.condition), details)

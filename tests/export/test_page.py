@@ -197,3 +197,11 @@ def test_in_a_notebook_each_page_keeps_to_itself(open_page):
     expect(page.locator(".gputree").first).to_contain_text("high")
     expect(page.locator(".gputree").last).to_contain_text("warm")
     expect(page.locator(".gputree").first).not_to_contain_text("warm", use_inner_text=True)
+
+
+def test_details_show_the_selected_nodes_working(open_page):
+    page = open_page(weather_model().to_html(details=True))
+    page.locator("#node-2 .label").click()
+    expect(page.locator("#working div")).to_have_text(
+        ["node 2, entropy 0.971", "{no: 2, yes: 3}", "wind: gain 0.971"]
+    )

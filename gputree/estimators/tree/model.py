@@ -20,6 +20,7 @@ from gputree.export.fitted import Fitted, PackedTrees
 from gputree.export.html import tree_html
 from gputree.export.rules import Rules, explanations, tree_rules
 from gputree.export.text import tree_text
+from gputree.grow.settings import Algorithm
 from gputree.table.source import is_dask
 from gputree.tree.packed import PackedTree
 from gputree.tree.routing import Router
@@ -150,8 +151,16 @@ class TreeModel(BaseModel):
         self._check_fitted()
         return self.tree_.n_leaves
 
+    def _details(self, details: object) -> Algorithm | None:
+        """Check the argument `details`, and return it in the form that the exports take."""
+        return self._parameters().algorithm if checks.check_flag("details", details) else None
+
     def to_text(
-        self, *, max_depth: int | None = None, feature_names: Sequence[str] | None = None
+        self,
+        *,
+        max_depth: int | None = None,
+        details: bool = False,
+        feature_names: Sequence[str] | None = None,
     ) -> str:
         """Return the tree as indented rules.
 
@@ -159,16 +168,20 @@ class TreeModel(BaseModel):
         ----------
         max_depth : int, default=None
             Show only the splits above this depth. By default, all.
+        details : bool, default=False
+            Add each node's number, impurity and class counts, and each split's gain. C4.5, and ID3
+            by gain ratio, also give that ratio.
         feature_names : list of str, default=None
             The columns' names. By default the frame's, else x0, x1 and so on.
 
         Returns
         -------
         str
-            One line for each branch.
+            One line for each branch, and with `details` one for the root.
         """
         fitted = self._fitted(feature_names)
-        return tree_text(fitted, checks.check_optional_integer("max_depth", max_depth, 0))
+        max_depth = checks.check_optional_integer("max_depth", max_depth, 0)
+        return tree_text(fitted, max_depth, self._details(details))
 
     def rules(self, *, feature_names: Sequence[str] | None = None) -> Rules:
         """Return an if-then rule for each leaf.
@@ -216,6 +229,7 @@ class TreeModel(BaseModel):
         *,
         max_depth: int | None = None,
         max_leaves: int | None = None,
+        details: bool = False,
         feature_names: Sequence[str] | None = None,
     ) -> str:
         """Return the tree in Graphviz's DOT language.
@@ -224,6 +238,8 @@ class TreeModel(BaseModel):
         ----------
         max_depth, max_leaves : int, default=None
             Show only the heaviest branches within these limits, as `plot` does. By default, all.
+        details : bool, default=False
+            Add each node's working, as `to_text` does.
         feature_names : list of str, default=None
             The columns' names. By default the frame's, else x0, x1 and so on.
 
@@ -235,10 +251,14 @@ class TreeModel(BaseModel):
         fitted = self._fitted(feature_names)
         max_depth = checks.check_optional_integer("max_depth", max_depth, 0)
         max_leaves = checks.check_optional_integer("max_leaves", max_leaves, 1)
-        return tree_dot(fitted, max_depth, max_leaves)
+        return tree_dot(fitted, max_depth, max_leaves, self._details(details))
 
     def to_html(
-        self, *, title: str | None = None, feature_names: Sequence[str] | None = None
+        self,
+        *,
+        title: str | None = None,
+        details: bool = False,
+        feature_names: Sequence[str] | None = None,
     ) -> str:
         """Return a page that shows the whole tree, with folding, class bars and search.
 
@@ -246,6 +266,8 @@ class TreeModel(BaseModel):
         ----------
         title : str, default=None
             The page's title. By default, the name of the class.
+        details : bool, default=False
+            Show the selected node's working, as `to_text` gives it.
         feature_names : list of str, default=None
             The columns' names. By default the frame's, else x0, x1 and so on.
 
@@ -256,7 +278,8 @@ class TreeModel(BaseModel):
         """
         if title is not None and not isinstance(title, str):
             checks.refuse("title", "None or text", title)
-        return tree_html(self._fitted(feature_names), title or type(self).__name__)
+        fitted = self._fitted(feature_names)
+        return tree_html(fitted, title or type(self).__name__, self._details(details))
 
     def plot(
         self,
@@ -264,6 +287,7 @@ class TreeModel(BaseModel):
         ax: "Axes | None" = None,
         max_depth: int | None = None,
         max_leaves: int | None = None,
+        details: bool = False,
         feature_names: Sequence[str] | None = None,
     ) -> "Axes":
         """Draw the tree from left to right.
@@ -275,6 +299,8 @@ class TreeModel(BaseModel):
         max_depth, max_leaves : int, default=None
             Show only the heaviest branches within these limits; dashed boxes say what is left out.
             Without `max_leaves`, as many are shown as stay legible, up to 24 and to depth 6.
+        details : bool, default=False
+            Add each node's working, as `to_text` does.
         feature_names : list of str, default=None
             The columns' names. By default the frame's, else x0, x1 and so on.
 
@@ -289,7 +315,7 @@ class TreeModel(BaseModel):
         checks.check_axes(ax)
         max_depth = checks.check_optional_integer("max_depth", max_depth, 0)
         max_leaves = checks.check_optional_integer("max_leaves", max_leaves, 1)
-        return plot_tree(fitted, ax, max_depth, max_leaves)
+        return plot_tree(fitted, ax, max_depth, max_leaves, self._details(details))
 
     def plot_pruning(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw `pruning_table_`: the held-out score, or else the training cost, against size.

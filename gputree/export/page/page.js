@@ -154,6 +154,9 @@ function drawDetails(node) {
 
   const segments = tree.classes ? tree.bars[node].flat() : [];
   byId("shares").replaceChildren(...segments.map(makeProbabilityLine));
+
+  const working = tree.working?.[node] ?? []; // Only a page with details has it.
+  byId("working").replaceChildren(...working.map((line) => makeElement("div", "", line)));
 }
 
 // Folding and selecting.
