@@ -203,3 +203,16 @@ struct Route {
   int first_level;
   int n_levels;
 };
+
+struct ShapNode {
+  double share;
+  double column_share;
+  int parent;
+  int earlier;
+  int depth;
+  int column;
+  int link;
+  int taken_by;
+  int shared_by;
+  int finish;
+};

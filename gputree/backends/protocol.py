@@ -28,6 +28,7 @@ from gputree.backends.records import (
     NodeBatch,
     NodeSums,
     Routes,
+    ShapForest,
     Starts,
     Subtrees,
     Table,
@@ -261,6 +262,9 @@ class Backend(Protocol):
 
     def vote(self, table: Table, forest: FlatForest, leaves: bool) -> Array:
         """Return each row's sum of leaf values, added tree after tree, or else its `leaves`."""
+
+    def shap(self, table: Table, forest: ShapForest) -> Array:
+        """Return the trees' summed SHAP values as [n_rows, n_cols, width], where the table is."""
 
 
 class HostBackend(Backend, Protocol):

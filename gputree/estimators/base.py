@@ -20,7 +20,7 @@ from gputree.backends.protocol import Backend
 from gputree.backends.records import Array, Table
 from gputree.distributed.prediction import predict_lazily
 from gputree.distributed.source import DaskSource
-from gputree.estimators import checks
+from gputree.estimators import checks, shap_values
 from gputree.estimators.attributes import public_attributes, with_attributes
 from gputree.estimators.fit.inputs import AnySource, InputData, open_source
 from gputree.estimators.fit.parameters import Criteria, Parameters
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 #: The `__module__` of every public estimator, and so the path under which pickles name it.
 PUBLIC_MODULE = "gputree"
 #: The value that gives the earlier behaviour, for each parameter whose default does not.
-_WHEN_ABSENT = {"regularize_categories": False}
+_WHEN_ABSENT = {"regularize_categories": False, "keep_targets": False, "oob_importances": False}
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -178,6 +178,40 @@ class BaseModel(BaseEstimator, ABC):
             if source.name == "X":
                 raise
             raise ValueError(f"{source.name} does not have the columns of X. {error}") from None
+
+    # Explaining.
+
+    def shap_values(self, X: Any) -> Array | list[Array]:
+        """Return what each column adds to each row's prediction.
+
+        These are the exact Shapley values in which a column that is left out follows the training
+        weight down every branch, as in `shap.TreeExplainer` without background data. A category is
+        one column. With `expected_value_`, a row's values add up to `predict_proba`, to a
+        regressor's `predict`, or to a booster's raw score.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            On the host or a GPU.
+
+        Returns
+        -------
+        array of shape (n_samples, n_features) or (n_samples, n_features, n_values)
+            Dense, and where X is. The last axis is that of `expected_value_`: classes, outputs or
+            raw scores. A classifier of several outputs gives a list, as `predict_proba` does.
+        """
+        fitted = self._fitted()
+        with self._backend_for(X, shap_values.equivalent_trees(fitted)) as (backend, table):
+            return shap_values.as_published(fitted, shap_values.compute(backend, table, fitted))
+
+    @property
+    def expected_value_(self) -> float | np.ndarray | list[np.ndarray]:
+        """What `shap_values` start from: the mean of the leaves, by their training weight.
+
+        It is one number, or an array with one for each class, output or raw score.
+        """
+        fitted = self._fitted()
+        return shap_values.as_published(fitted, shap_values.expected_values(fitted))
 
     # Copies and pickles.
 

@@ -19,13 +19,14 @@ _LOWEST_PRIORITY = 19
 
 
 def compile_kernels(device: Device, recipes: list[Recipe]) -> None:
-    """Compile for predictions, and then for the recipes, by running them."""
+    """Compile for predictions and SHAP values, and then for the recipes, by running them."""
     X = np.random.default_rng(0).random((MANY_ROWS, 2))
     forest = RandomForestRegressor(1, max_depth=2, device="numpy").fit(X, X[:, 0])
     for model in (forest, forest.estimators_[0]):
         model.set_params(device=device.backend)
         model.predict(X)
         model.predict(X.astype(np.float32))
+    forest.shap_values(X[:1])
 
     for recipe in recipes:
         with devices.activate(device, fitting=True) as backend:

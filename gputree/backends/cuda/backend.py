@@ -13,11 +13,21 @@ from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.memory import allocating, free_memory
 from gputree.backends.cuda.predict import predict
 from gputree.backends.cuda.refine import GATHERED_BYTES
+from gputree.backends.cuda.shap import shap
 from gputree.backends.cuda.stages import CudaStages
 from gputree.backends.cuda.vote import vote
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.protocol import Backend, Device, HostBackend, StageMemory, Tuning
-from gputree.backends.records import Array, Bins, FlatForest, Routes, Starts, Table, Targets
+from gputree.backends.records import (
+    Array,
+    Bins,
+    FlatForest,
+    Routes,
+    ShapForest,
+    Starts,
+    Table,
+    Targets,
+)
 
 #: From counts of instructions, `scan_small` and a histogram should cost the same about here.
 _SMALL_NODE = 96
@@ -80,6 +90,9 @@ class CudaBackend:
 
     def vote(self, table: Table, forest: FlatForest, leaves: bool) -> Array:
         return vote(table, forest, leaves)
+
+    def shap(self, table: Table, forest: ShapForest) -> Array:
+        return shap(table, forest)
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

@@ -16,12 +16,13 @@ from gputree.backends.numba.entries import Codes, Entries, EntryTargets, empty_a
 from gputree.backends.numba.keys import raw_table
 from gputree.backends.numba.predict import predict
 from gputree.backends.numba.sample_keys import sample_keys
+from gputree.backends.numba.shap import shap
 from gputree.backends.numba.stages import NumbaStages
 from gputree.backends.numba.threads import Threads
 from gputree.backends.numba.vote import vote
 from gputree.backends.numpy.backend import empty_table, no_targets
 from gputree.backends.protocol import Device, HostBackend, StageMemory, Tuning
-from gputree.backends.records import Bins, FlatForest, Routes, Starts, Table, Targets
+from gputree.backends.records import Bins, FlatForest, Routes, ShapForest, Starts, Table, Targets
 
 
 class NumbaTable(NamedTuple):
@@ -111,6 +112,9 @@ class NumbaBackend:
 
     def vote(self, table: Table, forest: FlatForest, leaves: bool) -> np.ndarray:
         return vote(self._threads, table, forest, leaves)
+
+    def shap(self, table: Table, forest: ShapForest) -> np.ndarray:
+        return shap(self._threads, table, forest)
 
     def scorer(
         self, bins: Bins, kinds: np.ndarray, objective: Objective, memory: StageMemory

@@ -9,10 +9,11 @@ from gputree.backends.host_memory import free_host_memory
 from gputree.backends.numpy.encode import encode, sample_keys
 from gputree.backends.numpy.entries import Entries, chunk_size_for
 from gputree.backends.numpy.predict import predict
+from gputree.backends.numpy.shap import shap
 from gputree.backends.numpy.stages import NumpyStages
 from gputree.backends.numpy.vote import vote
 from gputree.backends.protocol import Device, HostBackend, StageMemory, Tuning
-from gputree.backends.records import Bins, FlatForest, Routes, Starts, Table, Targets
+from gputree.backends.records import Bins, FlatForest, Routes, ShapForest, Starts, Table, Targets
 
 
 class NumpyTable(NamedTuple):
@@ -67,6 +68,9 @@ class NumpyBackend:
 
     def vote(self, table: Table, forest: FlatForest, leaves: bool) -> np.ndarray:
         return vote(table, forest, leaves)
+
+    def shap(self, table: Table, forest: ShapForest) -> np.ndarray:
+        return shap(table, forest)
 
     def scorer(
         self, bins: Bins, kinds: np.ndarray, objective: Objective, memory: StageMemory

@@ -30,7 +30,7 @@ from gputree.backends.records.nodes import (
     node_dtype,
     outputs_of,
 )
-from gputree.backends.records.routes import ROUTE, FlatForest, Routes, Starts
+from gputree.backends.records.routes import ROUTE, SHAP_NODE, FlatForest, Routes, ShapForest, Starts
 from gputree.backends.records.splits import (
     BRANCH,
     MULTIWAY_SPLIT,
@@ -100,6 +100,7 @@ __all__ = [
     "PIECE",
     "ROOT",
     "ROUTE",
+    "SHAP_NODE",
     "SIDES",
     "SPLIT",
     "SUBSET_BY_CODE",
@@ -121,6 +122,7 @@ __all__ = [
     "NodeStatistics",
     "NodeSums",
     "Routes",
+    "ShapForest",
     "Starts",
     "Subtrees",
     "Table",

@@ -41,3 +41,34 @@ class Starts(NamedTuple):
 
     rows: np.ndarray  #: int64
     nodes: np.ndarray  #: int64
+
+
+#: A node of a tree, with the branch that leads to it. A root counts as a branch that all rows take.
+SHAP_NODE = np.dtype(
+    [
+        ("share", "f8"),  # Of its parent's training weight.
+        ("column_share", "f8"),  # The product of the shares, on its path, of its branch's column.
+        ("parent", "i4"),
+        ("earlier", "i4"),  # The nearest ancestor whose branch has the same column, else the root.
+        ("depth", "i4"),
+        ("column", "i4"),  # That its parent splits.
+        (
+            "link",
+            "i4",
+        ),  # A split's place in `routes`, or the bitwise complement of a leaf's number.
+        ("taken_by", "i4"),  # What its parent's route gives for the rows that take this branch,
+        ("shared_by", "i4"),  # and for those that C4.5 shares among all branches; else -1.
+        ("finish", "i4"),  # Its place in the order in which each node follows its descendants.
+    ]
+)
+
+
+class ShapForest(NamedTuple):
+    """Trees as `Backend.shap` reads them, with the quadrature rule that is exact for them."""
+
+    nodes: np.ndarray  #: [n_nodes] SHAP_NODE, tree after tree, each depth first
+    routes: Routes  #: of the splits. Their children are only ever compared with a node's fields.
+    values: np.ndarray  #: [n_leaves, width] float64
+    points: np.ndarray  #: [n_points] float64, between 0 and 1
+    weights: np.ndarray  #: [n_points] float64
+    n_depths: int  #: one more than the greatest depth

@@ -6,13 +6,15 @@ from functools import partial
 from gputree.backends.compile_guard import runs_without_compiling
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.protocol import Backend
-from gputree.backends.records import Array, FlatForest, Routes, Starts, Table
+from gputree.backends.records import Array, FlatForest, Routes, ShapForest, Starts, Table
 from gputree.estimators.warm_up.background import compile_in_background
 from gputree.estimators.warm_up.recipes import FEW_ROWS, Recipe
 from gputree.grow.problem import Problem
 
 #: NumPy takes longer to fit this many values than Numba takes to compile.
 _VALUES_WORTH_COMPILING = 200_000_000
+#: So it does to find SHAP values for this many rows times nodes.
+_SHAP_VISITS_WORTH_COMPILING = 20_000_000
 
 #: The recipes whose kernels this process has loaded.
 _loaded: set[Recipe] = set()
@@ -50,6 +52,11 @@ class _NumbaIfCompiled(NumpyBackend):
 
     def vote(self, table: Table, forest: FlatForest, leaves: bool) -> Array:
         return _first_that_runs(self._numba.vote, super().vote, table, forest, leaves)
+
+    def shap(self, table: Table, forest: ShapForest) -> Array:
+        if len(table.values) * len(forest.nodes) >= _SHAP_VISITS_WORTH_COMPILING:
+            return self._numba.shap(table, forest)
+        return _first_that_runs(self._numba.shap, super().shap, table, forest)
 
 
 def _first_that_runs(

@@ -17,6 +17,7 @@ from gputree.backends.cuda import (
 )
 from gputree.backends.cuda.subtrees import records as growth_records
 from gputree.backends.cuda_sources import Variant
+from gputree.backends.numpy import shap
 from gputree.backends.numpy.criteria.classes import ClassCriterion
 from tests.backends.scenes import all_criteria, has_branches
 from tests.cuda_on_cpu import nvrtc
@@ -148,6 +149,9 @@ def test_the_driver_has_the_kernels_constants():
     assert codes["CODES_PER_LOAD"] == encode.CODES_PER_LOAD
     assert codes["MARKS_PER_WORD"] * scan_bins.MARK_WORDS == records.MAX_BINS + 1
     assert constants_of("partition.cu")["ENTRIES_PER_THREAD"] == partition.ENTRIES_PER_THREAD
+    assert constants_of("shap.cu") == {
+        name: getattr(shap, name) for name in ("TAKEN", "MISSED", "SETTLED")
+    }
 
 
 def test_kinds_of_column_have_the_same_numbers():
