@@ -31,6 +31,11 @@ def to_sklearn(fitted: Fitted, name: str, parameters: Mapping[str, Any]) -> Any:
     It gets those of `parameters` that it also has. A ValueError says why if it cannot express
     the model.
     """
+    if fitted.boosting is not None:
+        raise ValueError(
+            f"to_sklearn converts trees and forests, but not a {name}. To explain it, use "
+            "shap_values. To score it without gputree, use to_onnx or to_sql."
+        )
     if fitted.trees[0].missing != Missing.ONE_SIDE:
         raise ValueError(
             f"scikit-learn cannot express the trees of {name}: its splits have two branches, and "

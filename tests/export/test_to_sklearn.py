@@ -18,7 +18,9 @@ from gputree import (
     ID3Classifier,
     RandomForestRegressor,
 )
+from gputree.export.scikit_learn import to_sklearn
 from tests import real
+from tests.export.boosters import assemble_booster
 from tests.export.dependencies import needed
 from tests.export.deployed import chain, near_thresholds
 from tests.problems import random_problem
@@ -154,3 +156,8 @@ def test_other_forests_give_the_same_answers_on_their_training_rows_without_a_wa
     ]:
         forest = RandomForestRegressor(10, random_state=0).fit(X, y)
         np.testing.assert_allclose(forest.to_sklearn().predict(X), forest.predict(X))
+
+
+def test_a_booster_is_refused_with_what_to_use_instead():
+    with pytest.raises(ValueError, match=r"not a GradientBoostingRegressor\. .* shap_values"):
+        to_sklearn(assemble_booster("identity").fitted, "GradientBoostingRegressor", {})

@@ -4,6 +4,7 @@
 |---|---|
 | `document.py` | the file as a whole |
 | `columns.py`, `trees.py` | its columns and its trees |
+| `notes.py`, `boosters.py` | checks of the further results of a fit, and of a booster |
 | `values.py` | arrays and Python values as strict JSON |
 | `words.py` | the words that stand for the library's enums |
 """

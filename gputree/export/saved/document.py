@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.export.fitted import Fitted, Note, fields_from_notes
+from gputree.export.saved.boosters import check_booster, check_note_names, is_booster
 from gputree.export.saved.columns import read_column, write_column
+from gputree.export.saved.notes import check_notes
 from gputree.export.saved.trees import read_tree, write_tree
 from gputree.export.saved.values import Reader, Writer, field, require, shape_of
 from gputree.export.saved.words import MISSING_RULES, missing_word
@@ -22,7 +24,12 @@ from gputree.version import __version__
 
 FORMAT = "gputree model"
 #: Raise this with any change that an earlier release would misread, and go on reading the others.
-VERSION = 1
+VERSION = 2
+#: Trees and forests need nothing later, so they are written as every release reads them.
+_FIRST_VERSION = 1
+_BOOSTER_VERSION = 2
+#: A booster has many small trees, so all but their shortest arrays are packed.
+_MAX_LISTED_IN_BOOSTER = 8
 #: A forest of about 200 million nodes.
 MAX_FILE_BYTES = 4 << 30
 _MAX_OUTPUTS = 2**20
@@ -46,6 +53,9 @@ def _check_size(n_bytes: int) -> None:
 def write(path: Path, saved: Saved) -> None:
     """Write the file, one tree at a time. Refuse a model that `read` would."""
     try:
+        check_notes(saved.fitted)
+        if saved.fitted.boosting is not None:
+            check_booster(saved.fitted, _count_rounds(saved.fitted))
         with path.open("wb") as file:
             n_bytes = 0
             for text in _text_in_pieces(saved):
@@ -56,9 +66,14 @@ def write(path: Path, saved: Saved) -> None:
         raise ValueError(f"The model cannot be saved: {error}.") from None
 
 
+def _count_rounds(fitted: Fitted) -> int:
+    assert fitted.boosting is not None
+    return len(fitted.trees) // fitted.boosting.n_scores
+
+
 def _text_in_pieces(saved: Saved) -> Iterator[str]:
     """Yield the JSON text, with a line for each field and for each array of a tree."""
-    writer = Writer()
+    writer = Writer() if saved.fitted.boosting is None else Writer(_MAX_LISTED_IN_BOOSTER)
     yield "{" + _field_lines(_header(writer, saved), indent=" ")
     yield ',\n "trees": ['
     for index, tree in enumerate(saved.fitted.trees):
@@ -78,9 +93,9 @@ def _field_lines(record: dict[str, Any], indent: str) -> str:
 def _header(writer: Writer, saved: Saved) -> dict[str, Any]:
     """Return every field but the trees."""
     fitted = saved.fitted
-    return {
+    header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": _FIRST_VERSION,
         "written_by": __version__,
         "estimator": saved.estimator,
         "parameters": {
@@ -92,6 +107,10 @@ def _header(writer: Writer, saved: Saved) -> dict[str, Any]:
         "notes": {name: writer.value(note) for name, note in fitted.notes.items()},
         "missing": missing_word(fitted.trees[0].missing),
     }
+    if fitted.boosting is not None:
+        header["version"] = _BOOSTER_VERSION
+        header["rounds"] = _count_rounds(fitted)
+    return header
 
 
 @contextmanager
@@ -145,20 +164,26 @@ def _read_fitted(reader: Reader, record: dict[str, Any]) -> Fitted:
     classes = _read_classes(reader, field(record, "classes", list, NoneType))
     notes = reader.values_by_name(field(record, "notes", dict))
     require(all(isinstance(note, Note) for note in notes.values()), "a note has the wrong type")
+    has_rounds = "rounds" in record or is_booster(notes)
+    if has_rounds:
+        require(record["version"] >= _BOOSTER_VERSION, "version 1 of the format has no boosters")
+        check_note_names(notes)
 
     word = field(record, "missing", str)
     require(word in MISSING_RULES, f"{word!r} is not a rule for missing values")
     missing = MISSING_RULES[word]
     tree_records = field(record, "trees", list)
     require(tree_records, "it has no trees")
-    value_shape = _value_shape(classes, tree_records[0])
+    # Whatever a booster predicts, its trees hold one number a node.
+    value_shape = (1, 1) if has_rounds else _value_shape(classes, tree_records[0])
     trees = [read_tree(reader, tree, schema, missing, value_shape) for tree in tree_records]
-    for tree in trees:
-        _check_shares(tree, classes or [])
     fitted = Fitted(trees, schema, names, classes, **fields_from_notes(notes))
-    formats = fitted.file_formats
-    has_formats = formats is None or list(map(type, formats)) == [str] * len(columns)
-    require(has_formats, "'file_formats' does not describe each column")
+    check_notes(fitted)
+    if has_rounds:
+        check_booster(fitted, field(record, "rounds", int))
+    else:
+        for tree in trees:
+            _check_shares(tree, classes or [])
     return fitted
 
 

@@ -149,10 +149,14 @@ class _ArrayBudget:
 
 
 class Writer:
-    """Turns the arrays and values of one file into what `json.dumps` takes."""
+    """Turns the arrays and values of one file into what `json.dumps` takes.
 
-    def __init__(self) -> None:
+    Arrays of more than `max_listed` numbers are packed.
+    """
+
+    def __init__(self, max_listed: int = _MAX_LISTED) -> None:
         self._budget = _ArrayBudget()
+        self._max_listed = max_listed
 
     def array(self, array: np.ndarray) -> dict[str, Any]:
         """Return the record of an array that is not a tree's."""
@@ -172,7 +176,7 @@ class Writer:
         flat = array.astype(dtype, copy=False).ravel()
         if dtype.kind in _TIME_KINDS:
             flat = flat.view(np.int64)
-        if flat.dtype.kind in _NUMBER_KINDS and len(flat) > _MAX_LISTED:
+        if flat.dtype.kind in _NUMBER_KINDS and len(flat) > self._max_listed:
             return record | {"packed": _pack(flat)}
         return record | {"values": [self.value(item) for item in flat.tolist()]}
 

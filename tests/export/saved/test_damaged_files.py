@@ -37,6 +37,10 @@ def changed(record, place, value):
     return record
 
 
+def array_note(dtype, values):
+    return {"array": {"dtype": dtype, "shape": [len(values)], "values": values}}
+
+
 def at(name, index):
     return "trees", 0, name, "values", index
 
@@ -45,7 +49,7 @@ def at(name, index):
     ("place", "value", "message"),
     [
         (["format"], "other", "not a model file"),
-        (["version"], 2, "version 2 .* Upgrade gputree"),
+        (["version"], 3, "version 3 .* Upgrade gputree"),
         (["version"], "1", "'version' has the wrong type"),
         (["estimator"], "load", "'load' is not an estimator"),
         (["estimator"], "DecisionTreeRegressor", "not those of a DecisionTreeRegressor"),
@@ -76,6 +80,12 @@ def at(name, index):
         (["trees", 0, "rows", "shape"], [9], "length of its shape"),
         (["trees", 0, "rows", "shape"], [10**12], "length of its shape"),
         (["notes", "file_formats"], "%d", "does not describe each column"),
+        (["notes", "target_name"], 3, "'target_name' is not text"),
+        (["notes", "oob_importances_"], 0.5, "a number for each column"),
+        (["notes", "oob_importances_"], array_note("f8", [0.5] * 3), "a number for each column"),
+        (["notes", "oob_importances_"], array_note("U1", ["a"] * 4), "a number for each column"),
+        (["notes", "pruning_steps_node"], 1, "'pruning_steps' is not a table"),
+        (["notes", "boosting_link"], "logit", "version 1 of the format has no boosters"),
     ],
 )
 def test_faults_are_found_on_loading(place, value, message, path):
