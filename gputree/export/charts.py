@@ -1,11 +1,11 @@
-"""Charts of the columns' importances, and of score against size along the pruning path."""
+"""Charts of the columns' importances, of the pruning path, and of a booster's learning curve."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from gputree.export.colours import OTHERS_COLOUR, PALETTE
 from gputree.export.fonts import font_families_for
@@ -16,7 +16,7 @@ _WIDTH_INCHES = 7
 _BARS_PER_INCH = 4
 #: The x axis is this much longer than the longest bar, to hold the percentage at its end.
 _ROOM_FOR_LABELS = 1.15
-#: Beyond this many subtrees, dots would hide the curve.
+#: Beyond this many subtrees or rounds, dots would hide the curve.
 _MAX_DOTS = 60
 #: From this many leaves on, only powers of ten get a tick, or their labels would collide.
 _SPARSE_TICKS_FROM = 2000
@@ -86,6 +86,36 @@ def pruning_chart(table: Mapping[str, np.ndarray], n_leaves: int, ax: Axes | Non
     ax.xaxis.set_major_locator(LogLocator(subs=ticks_per_decade))
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
+    return ax
+
+
+def learning_curve_chart(
+    train: np.ndarray, validation: np.ndarray, ax: Axes | None, *, ylabel: str, first_round: int
+) -> Axes:
+    """Draw a booster's loss by round, on training rows and on validation rows.
+
+    Either curve may be empty. Both start at `first_round`, which is 0 if they include the loss of
+    the baseline. Lower is better: a dashed line marks the first round of least validation loss.
+    """
+    if ax is None:
+        _, ax = pyplot.subplots(figsize=(_WIDTH_INCHES, 4), layout="constrained")
+    curves = [(train, "Training rows", PALETTE[0]), (validation, "Validation rows", PALETTE[1])]
+    for losses, label, colour in curves:
+        if len(losses):
+            rounds = first_round + np.arange(len(losses))
+            marker = "." if len(losses) <= _MAX_DOTS else ""
+            ax.plot(rounds, losses, color=colour, marker=marker, label=label)
+    if np.isfinite(validation).any():
+        best = int(np.nanargmin(validation))
+        label = f"Best: {validation[best]:.4g} at round {first_round + best:,}"
+        ax.axvline(first_round + best, color=OTHERS_COLOUR, linestyle="dashed", label=label)
+
+    ax.set_xlabel("Boosting round")
+    ax.set_ylabel(ylabel, parse_math=False, usetex=False)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
     return ax

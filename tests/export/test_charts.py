@@ -1,9 +1,10 @@
-"""The charts of importances and of the pruning path."""
+"""The charts of importances, of the pruning path and of the learning curve."""
 
 import numpy as np
 import pytest
 
 from gputree import DecisionTreeClassifier
+from gputree.export.charts import learning_curve_chart
 from gputree.table.printing import quoted
 from tests import real
 from tests.export.example_models import weather_model
@@ -43,3 +44,22 @@ def test_the_pruning_curve_is_the_table_with_the_chosen_size_marked(table_name):
 def test_without_a_pruning_table_the_error_says_how_to_get_one():
     with pytest.raises(ValueError, match="pruning='cost_complexity'"):
         weather_model().plot_pruning()
+
+
+@pytest.mark.parametrize("first_round", [0, 1])
+def test_the_learning_curve_marks_the_first_best_validation_round(first_round):
+    train = np.array([0.9, 0.5, 0.3, 0.2, 0.1])
+    validation = np.array([np.nan, 0.6, 0.4, 0.4, 0.5])
+    ax = learning_curve_chart(train, validation, None, ylabel="$a^$", first_round=first_round)
+    ax.figure.canvas.draw()
+    train_line, validation_line, best = ax.lines
+    rounds = first_round + np.arange(5)
+    np.testing.assert_equal(train_line.get_data(), (rounds, train))
+    np.testing.assert_equal(validation_line.get_data(), (rounds, validation))
+    assert best.get_xdata()[0] == first_round + 2
+    assert best.get_label() == f"Best: 0.4 at round {first_round + 2}"
+
+
+def test_a_learning_curve_without_validation_rows_has_one_line():
+    ax = learning_curve_chart(np.array([0.9]), np.empty(0), None, ylabel="Loss", first_round=1)
+    assert [line.get_label() for line in ax.lines] == ["Training rows"]
