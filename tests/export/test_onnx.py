@@ -6,8 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from gputree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    RandomForestClassifier,
+)
 from tests import real
+from tests.export.boosters import CLASS_LINKS, LINKS, assemble_booster
+from tests.export.dependencies import needed
 from tests.export.deployed import KINDS, chain, mixed_model, near_thresholds, run_onnx
 from tests.problems import random_frame, random_problem
 from tests.seeds import seeds
@@ -61,6 +69,70 @@ def test_extreme_numbers_are_exact_in_a_matrix_with_an_unused_column(kind, categ
     model = kind(device="numpy", pruning=None, **options).fit(X, np.arange(30) % 10)
     new_rows = [[1, 0.0], [1, 7], [np.nan, -1]]
     assert_same_answers(model, np.concatenate([X, new_rows]))
+
+
+def operators(proto):
+    return {node.op_type for node in proto.graph.node}
+
+
+def many_levels(n_levels, seed):
+    """Return rows of many levels and of few, and the same with gaps and unseen levels."""
+    random = np.random.default_rng(seed)
+    ids = random.permutation(2 * n_levels) % n_levels
+    X = pd.DataFrame(
+        {"id": [f"id{key}" for key in ids], "kind": random.choice(list("abcd"), len(ids))}
+    )
+    y = random.integers(2, size=n_levels)[ids] ^ (random.random(len(ids)) < 0.1)
+    odd_rows = X[:40].mask(random.random((40, 2)) < 0.4).replace(X["id"][:10].tolist(), "unseen")
+    return X.mask(random.random(X.shape) < 0.02 * seed), y, pd.concat([X, odd_rows])
+
+
+@pytest.mark.parametrize("n_levels", [60, 3000])
+@pytest.mark.parametrize("seed", seeds(range(4), quick=range(2)))
+def test_the_tree_operator_routes_every_one_of_thousands_of_levels(n_levels, seed):
+    X, y, new_rows = many_levels(n_levels, seed)
+    forest = RandomForestClassifier(3, max_depth=4, regularize_categories=False, random_state=seed)
+    for model in (forest, ID3Classifier()):
+        model.set_params(device="numpy").fit(X, y)
+        assert "Loop" not in operators(model.to_onnx())
+        assert_same_answers(model, new_rows)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, ID3Classifier])
+def test_a_loop_serves_a_model_whose_levels_are_too_many_for_the_operator(monkeypatch, kind):
+    model, X = mixed_model(kind, 0)
+    needed("onnx")
+    monkeypatch.setattr("gputree.export.onnx.routing.MAX_NODES_PER_LEVEL", 2**31)
+    assert "Loop" in operators(model.to_onnx())
+    assert_same_answers(model, X)
+
+
+def run_booster(booster):
+    needed("onnx")
+    from gputree.export.onnx.model import to_onnx
+
+    return run_onnx(to_onnx(booster.fitted, None, ""), booster.X)
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_a_booster_gives_its_answers_in_float64(link):
+    booster = assemble_booster(link, n_rounds=30)
+    outputs = run_booster(booster)
+    if link in CLASS_LINKS:
+        assert outputs["label"].tolist() == booster.labels
+        np.testing.assert_allclose(outputs["probabilities"], booster.values, 2e-15, strict=True)
+    else:
+        tolerance = 0 if link == "identity" else 1e-15
+        np.testing.assert_allclose(outputs["prediction"], booster.values, tolerance, strict=True)
+
+
+@pytest.mark.parametrize("link", CLASS_LINKS)
+@pytest.mark.parametrize("scale", [0, 1e-300, 200, 1e100])
+def test_a_boosters_tied_and_extreme_scores_give_the_same_answers(link, scale):
+    booster = assemble_booster(link, 3, scale)
+    outputs = run_booster(booster)
+    assert outputs["label"].tolist() == booster.labels
+    np.testing.assert_allclose(outputs["probabilities"], booster.values, 2e-15, atol=1e-300)
 
 
 @pytest.mark.parametrize("name", ["labor", "vote", "iris"])

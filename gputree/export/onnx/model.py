@@ -5,7 +5,7 @@ import onnx
 from numpy.typing import DTypeLike
 from onnx import helper
 
-from gputree.export.fitted import Fitted
+from gputree.export.fitted import Boosting, Fitted
 from gputree.export.onnx import routing
 from gputree.export.onnx.graph import ML_DOMAIN, ROWS, GraphBuilder
 from gputree.export.onnx.inputs import input_matrix
@@ -33,19 +33,11 @@ def to_onnx(fitted: Fitted, dtype: DTypeLike | None, missing_text: object) -> on
     graph = GraphBuilder()
     X = input_matrix(graph, fitted, used_columns, input_dtype, missing_text)
 
-    # `values` has the shape (n_rows, n_outputs, n_classes), where regression has one "class".
-    first_tree = fitted.trees[0]
-    divides_rows = first_tree.missing == Missing.SHARED and first_tree.node_count > 1
-    if divides_rows:
-        probabilities = routing.c45_probabilities(graph, X, nodes, first_tree)
-        values = graph.op("Unsqueeze", probabilities, [1])
+    if fitted.boosting is None:
+        _add_tree_outputs(graph, X, nodes, fitted)
     else:
-        values = _mean_over_trees(graph, routing.final_nodes(graph, X, nodes), nodes)
-
-    if fitted.classes is None:
-        _add_regression_output(graph, values, fitted.n_outputs)
-    else:
-        _add_class_outputs(graph, values, fitted.classes, round_ties=divides_rows)
+        scores = _raw_scores(graph, X, nodes, fitted.boosting)
+        _add_booster_outputs(graph, scores, fitted.boosting.link, fitted.classes)
     _check_input_names(graph.proto)
 
     opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSET_VERSIONS.items()]
@@ -78,16 +70,57 @@ def _drop_unused_columns(nodes: FlatNodes) -> tuple[FlatNodes, np.ndarray]:
     return nodes._replace(column=renumbered), used_columns
 
 
-def _mean_over_trees(graph: GraphBuilder, final_nodes: str, nodes: FlatNodes) -> str:
-    """Average the values of each row's final nodes, one from each tree.
+def _add_tree_outputs(graph: GraphBuilder, X: str, nodes: FlatNodes, fitted: Fitted) -> None:
+    """Add the outputs of a tree or a forest."""
+    # `values` has the shape (n_rows, n_outputs, n_classes), where regression has one "class".
+    first_tree = fitted.trees[0]
+    divides_rows = first_tree.missing == Missing.SHARED and first_tree.node_count > 1
+    if divides_rows:
+        probabilities = routing.c45_probabilities(graph, X, nodes, first_tree)
+        values = graph.op("Unsqueeze", probabilities, [1])
+    else:
+        tree_values = graph.op("Gather", nodes.value, routing.final_nodes(graph, X, nodes))
+        values = graph.op("Div", _sum_in_order(graph, tree_values), float(len(nodes.tree_sizes)))
 
-    CumSum adds in the trees' order, as `predict` does, so that even ties fall alike.
-    """
+    if fitted.classes is None:
+        _add_regression_output(graph, values, fitted.n_outputs)
+    else:
+        _add_class_outputs(graph, values, fitted.classes, round_ties=divides_rows)
+
+
+def _sum_in_order(graph: GraphBuilder, tree_values: str) -> str:
+    """Sum over axis 1. CumSum adds in order, as `predict` does, so that even ties fall alike."""
     tree_axis = 1
-    tree_values = graph.op("Gather", nodes.value, final_nodes)
     running_sums = graph.op("CumSum", tree_values, tree_axis)
-    total = graph.op("Gather", running_sums, -1, axis=tree_axis)
-    return graph.op("Div", total, float(len(nodes.tree_sizes)))
+    return graph.op("Gather", running_sums, -1, axis=tree_axis)
+
+
+def _raw_scores(graph: GraphBuilder, X: str, nodes: FlatNodes, boosting: Boosting) -> str:
+    """Return a booster's raw scores, of shape (n_rows, n_scores)."""
+    # The first round's values take in the baseline, since a sum starts with that.
+    starts = np.repeat(boosting.baseline, nodes.tree_sizes[: boosting.n_scores])
+    node_values = nodes.value[:, 0, 0].copy()
+    node_values[: len(starts)] += starts
+    tree_values = graph.op("Gather", node_values, routing.final_nodes(graph, X, nodes))
+    n_rounds = len(nodes.tree_sizes) // boosting.n_scores
+    by_round = graph.op("Reshape", tree_values, [-1, n_rounds, boosting.n_scores])
+    return _sum_in_order(graph, by_round)
+
+
+def _add_booster_outputs(
+    graph: GraphBuilder, scores: str, link: str, classes: list[np.ndarray] | None
+) -> None:
+    if classes is None:
+        numbers = graph.op("Exp", scores) if link == "log" else scores
+        graph.add_output(graph.op("Squeeze", numbers, [1]), "prediction", np.float64, [ROWS])
+        return
+
+    # Of two classes, the first has the score 0, or under "half_logit" the second's negative.
+    if link != "softmax":
+        factors = [0.0, 1.0] if link == "logit" else [-1.0, 1.0]
+        scores = graph.op("Mul", scores, factors)
+    probabilities = graph.op("Softmax", scores, axis=1)
+    _add_label_and_probabilities(graph, classes[0], scores, probabilities, suffix="")
 
 
 def _add_regression_output(graph: GraphBuilder, values: str, n_outputs: int) -> None:
@@ -115,13 +148,19 @@ def _add_class_outputs(
         if round_ties:
             scaled = graph.op("Mul", probabilities, _TIE_SCALE)
             scores = graph.op("Round", scaled)
-        best_class = graph.op("ArgMax", scores, axis=1, keepdims=0)
-        labels = _as_onnx_labels(classes)
-        label = graph.op("Gather", labels, best_class)
-
         suffix = f"_{output}" if len(classes_by_output) > 1 else ""
-        graph.add_output(label, f"label{suffix}", labels.dtype, [ROWS])
-        graph.add_output(probabilities, f"probabilities{suffix}", np.float64, [ROWS, len(classes)])
+        _add_label_and_probabilities(graph, classes, scores, probabilities, suffix)
+
+
+def _add_label_and_probabilities(
+    graph: GraphBuilder, classes: np.ndarray, scores: str, probabilities: str, suffix: str
+) -> None:
+    """The label is the first class of highest score. Both inputs are (n_rows, n_classes)."""
+    best_class = graph.op("ArgMax", scores, axis=1, keepdims=0)
+    labels = _as_onnx_labels(classes)
+    label = graph.op("Gather", labels, best_class)
+    graph.add_output(label, f"label{suffix}", labels.dtype, [ROWS])
+    graph.add_output(probabilities, f"probabilities{suffix}", np.float64, [ROWS, len(classes)])
 
 
 def _as_onnx_labels(classes: np.ndarray) -> np.ndarray:

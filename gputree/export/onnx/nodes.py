@@ -45,6 +45,10 @@ class FlatNodes(NamedTuple):
         return is_split
 
 
+def fits_in_graph(n_nodes: int, n_value_bytes: int) -> bool:
+    return n_nodes * _BYTES_PER_NODE + n_value_bytes <= MAX_BYTES
+
+
 def flatten_trees(fitted: Fitted) -> FlatNodes:
     """Return the nodes of all trees. Too large a model is refused as soon as that is known."""
     converter = ThresholdConverter(fitted)
@@ -53,7 +57,7 @@ def flatten_trees(fitted: Fitted) -> FlatNodes:
     for tree in fitted.trees:
         flat_trees.append(_flatten_tree(tree, converter.convert(tree), root=n_nodes))
         n_nodes += tree.node_count
-        if n_nodes * (_BYTES_PER_NODE + tree.value[0].nbytes) > MAX_BYTES:
+        if not fits_in_graph(n_nodes, n_nodes * tree.value[0].nbytes):
             raise ValueError("The model exceeds ONNX's limit of 2 GiB. Use fewer or smaller trees.")
     arrays_by_field = zip(*flat_trees, strict=True)
     return FlatNodes._make(np.concatenate(arrays) for arrays in arrays_by_field)

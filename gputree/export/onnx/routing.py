@@ -1,15 +1,16 @@
 """Three ways for a graph to send the rows of its matrix down the trees.
 
-The runtime's own tree operator is the fastest, but knows only thresholds. A loop of ordinary
-operators handles categories too. C4.5 divides a row among branches, and so needs a third way.
+The runtime's own tree operator is the fastest. A loop of ordinary operators serves the models that
+are too large for it. C4.5 divides a row among branches, and so needs a third way.
 """
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from gputree.backends.ranges import offsets
+from gputree.backends.ranges import offsets, positions, range_numbers
+from gputree.export.onnx.binary_nodes import MAX_NODES_PER_LEVEL, binary_nodes
 from gputree.export.onnx.graph import ROWS, GraphBuilder, Shape
-from gputree.export.onnx.nodes import FlatNodes
+from gputree.export.onnx.nodes import FlatNodes, fits_in_graph
 from gputree.tree.tree import Tree
 
 #: The tree operator returns a node's number as a float32, which holds every integer up to here.
@@ -19,10 +20,11 @@ _NOT_LISTED = -1
 
 def final_nodes(graph: GraphBuilder, X: str, nodes: FlatNodes) -> str:
     """Return the node at which each row stops in each tree, of shape (n_rows, n_trees)."""
-    has_categories = len(nodes.level_key) > 0
-    if has_categories or nodes.tree_sizes.max() > _MAX_ENSEMBLE_TREE_SIZE:
-        return _route_by_loop(graph, X, nodes)
-    return _route_by_tree_ensemble(graph, X, nodes)
+    most_binary_nodes = len(nodes.column) + MAX_NODES_PER_LEVEL * len(nodes.level_key)
+    fits = fits_in_graph(most_binary_nodes, nodes.value.nbytes)
+    if fits and nodes.tree_sizes.max() <= _MAX_ENSEMBLE_TREE_SIZE:
+        return _route_by_tree_ensemble(graph, X, nodes)
+    return _route_by_loop(graph, X, nodes)
 
 
 def _route_by_tree_ensemble(graph: GraphBuilder, X: str, nodes: FlatNodes) -> str:
@@ -33,31 +35,37 @@ def _route_by_tree_ensemble(graph: GraphBuilder, X: str, nodes: FlatNodes) -> st
     """
     n_trees = len(nodes.tree_sizes)
     roots = offsets(nodes.tree_sizes)
-    # Each of shape (n_nodes,). The operator numbers each tree's nodes from 0.
-    tree_ids = np.repeat(np.arange(n_trees), nodes.tree_sizes)
-    node_roots = roots[tree_ids]
-    node_ids = np.arange(len(tree_ids)) - node_roots
-    is_leaf = ~nodes.is_split
-    missing_go_left = ~is_leaf & (nodes.missing_child == nodes.left_child)
-    modes = np.full(len(is_leaf), b"BRANCH_LEQ", object)
+    binary = binary_nodes(nodes)
+    # The operator takes the nodes tree by tree, root first, and numbers each tree's from 0.
+    tree_ids = range_numbers(nodes.tree_sizes)[binary.origin]
+    order = np.argsort(tree_ids, kind="stable")
+    node_ids = np.empty_like(order)
+    node_ids[order] = positions(np.bincount(tree_ids))
+
+    is_leaf = binary.is_leaf
+    leaves = order[is_leaf[order]]
+    final_node_ids = binary.origin[leaves] - roots[tree_ids[leaves]]
+    has_threshold = nodes.left_child != nodes.right_child
+    missing_go_left = has_threshold & (nodes.missing_child == nodes.left_child)
+    modes = np.full(len(order), b"BRANCH_LEQ", object)
     modes[is_leaf] = b"LEAF"
 
     leaf_ids = graph.op(
         "TreeEnsembleRegressor",
         X,
         n_targets=n_trees,
-        nodes_treeids=tree_ids,
-        nodes_nodeids=node_ids,
-        nodes_modes=modes,
-        nodes_featureids=nodes.column,
-        nodes_values_as_tensor=numpy_helper.from_array(nodes.threshold),
-        nodes_truenodeids=np.where(is_leaf, 0, nodes.left_child - node_roots),
-        nodes_falsenodeids=np.where(is_leaf, 0, nodes.right_child - node_roots),
-        nodes_missing_value_tracks_true=missing_go_left.astype(int),
-        target_treeids=tree_ids[is_leaf],
-        target_nodeids=node_ids[is_leaf],
-        target_ids=tree_ids[is_leaf],
-        target_weights=node_ids[is_leaf].astype(np.float32),
+        nodes_treeids=tree_ids[order],
+        nodes_nodeids=node_ids[order],
+        nodes_modes=modes[order],
+        nodes_featureids=nodes.column[binary.origin][order],
+        nodes_values_as_tensor=numpy_helper.from_array(binary.threshold[order]),
+        nodes_truenodeids=np.where(is_leaf, 0, node_ids[binary.true_child])[order],
+        nodes_falsenodeids=np.where(is_leaf, 0, node_ids[binary.false_child])[order],
+        nodes_missing_value_tracks_true=missing_go_left[binary.origin][order].astype(int),
+        target_treeids=tree_ids[leaves],
+        target_nodeids=node_ids[leaves],
+        target_ids=tree_ids[leaves],
+        target_weights=final_node_ids.astype(np.float32),
     )
     leaf_ids = graph.op("Cast", leaf_ids, to=TensorProto.INT64)
     return graph.op("Add", leaf_ids, roots)
