@@ -8,19 +8,20 @@ from gputree.tree.tree import Tree, by_depth
 NOISE = 1e-10
 
 
-def prune_upward(
+def judge_upward(
     tree: Tree, leaf_cost: np.ndarray, split_cost: np.ndarray, allowance: np.ndarray | float
-) -> Tree:
-    """From the bottom up, make a leaf wherever that raises the cost by at most `allowance`.
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the bottom up, choose a leaf wherever that raises the cost by at most `allowance`.
 
     A subtree's cost is the sum of `split_cost` over its splits, and of `leaf_cost` over its leaves.
+    Returns a mask of the nodes chosen, and the cost of each node's subtree when it was judged.
     """
-    cost = np.where(tree.is_split, split_cost, leaf_cost)
+    subtree_cost = np.where(tree.is_split, split_cost, leaf_cost)
     discounted_leaf_cost = leaf_cost - allowance
     leaves = np.zeros(tree.node_count, bool)
     for depth, nodes in reversed(list(enumerate(by_depth(tree.depth)))):
-        leaves[nodes] = discounted_leaf_cost[nodes] <= cost[nodes]
-        cost[nodes] = np.where(leaves[nodes], leaf_cost[nodes], cost[nodes])
+        leaves[nodes] = discounted_leaf_cost[nodes] <= subtree_cost[nodes]
         if depth > 0:
-            np.add.at(cost, tree.parent[nodes], cost[nodes])
-    return tree.collapsed(leaves)
+            chosen_cost = np.where(leaves[nodes], leaf_cost[nodes], subtree_cost[nodes])
+            np.add.at(subtree_cost, tree.parent[nodes], chosen_cost)
+    return leaves, subtree_cost

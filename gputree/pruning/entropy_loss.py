@@ -49,7 +49,7 @@ class EntropyLoss(Method):
         entropy = 0.0 - (shares * log_shares).sum(axis=1)  # Never -0.0.
         sequence = pruning_sequence(tree, tree.weighted_n_node_samples * entropy)
         if self.alpha is not None:
-            return Pruned(sequence.at(self.alpha), sequence.table())
+            return sequence.pruned_at(self.alpha, sequence.table())
         trials = [(sequence, data.held_out(tree, self))]
         scoring = scoring_name(None, data.n_classes)
         return select_subtree(sequence, trials, scoring, one_standard_error=False)

@@ -6,8 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gputree.pruning.bottom_up import prune_upward
+from gputree.pruning.bottom_up import judge_upward
 from gputree.pruning.method import Method, Pruned, PruningData, check_flag
+from gputree.pruning.steps import upward_steps
 from gputree.pruning.subtree_raising import ALLOWANCE, SubtreeRaising
 from gputree.tree.tree import Tree
 
@@ -79,6 +80,12 @@ class ErrorBased(Method):
         estimate = partial(estimated_errors, self.confidence)
         if self.subtree_raising:
             trainer = data.training("Subtree raising")
-            return Pruned(SubtreeRaising(tree, trainer, estimate).run())
+            raising = SubtreeRaising(tree, trainer, estimate)
+            pruned = raising.run()
+            return Pruned(pruned, steps=raising.steps())
         leaf_errors = estimate(tree.weighted_n_node_samples, tree.errors)
-        return Pruned(prune_upward(tree, leaf_errors, np.zeros(tree.node_count), ALLOWANCE))
+        leaves, subtree_errors = judge_upward(
+            tree, leaf_errors, np.zeros(tree.node_count), ALLOWANCE
+        )
+        steps = upward_steps(tree, leaves, leaf_errors, subtree_errors)
+        return Pruned(tree.collapsed(leaves), steps=steps)

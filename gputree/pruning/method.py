@@ -14,6 +14,7 @@ from gputree.grow.progress import Report
 from gputree.grow.trainer import Trainer
 from gputree.pruning.folds import fold_entries
 from gputree.pruning.held_out import HeldOut, sum_held_out
+from gputree.pruning.steps import Steps
 from gputree.tree.tree import Tree
 
 
@@ -49,6 +50,12 @@ class PruningData:
         as_leaf, stopped = self.held_out(tree, method).losses(scoring)
         return as_leaf[0], stopped[0]
 
+    @property
+    def validation_unit(self) -> float:
+        """The sample weight that 1 in `validation_errors` stands for."""
+        assert self.validation is not None
+        return self.validation.unit
+
     def folds(self, cv: Any) -> Iterator[tuple[Tree, HeldOut]]:
         """Yield each fold's tree, grown from the one encoded table, with its held-out rows."""
         trainer = self.training("Choosing a size without X_val and y_val")
@@ -68,6 +75,7 @@ class Pruned(NamedTuple):
 
     tree: Tree
     table: dict[str, np.ndarray] | None = None  #: for `pruning_table_`
+    steps: Steps | None = None  #: for `pruning_steps_`
 
 
 class Method(BaseEstimator):

@@ -4,6 +4,7 @@ import numpy as np
 
 from gputree.pruning.bottom_up import NOISE
 from gputree.pruning.method import Method, Pruned, PruningData
+from gputree.pruning.steps import downward_steps
 from gputree.tree.tree import Tree
 
 
@@ -29,4 +30,7 @@ class Pessimistic(Method):
         subtree_errors = tree.over_subtrees(np.where(tree.is_split, 0.0, leaf_errors))
         share_right = np.maximum(cases - subtree_errors, 0.0) / np.where(cases > 0, cases, 1.0)
         standard_error = np.sqrt(subtree_errors * share_right)
-        return Pruned(tree.collapsed(leaf_errors * (1 - NOISE) <= subtree_errors + standard_error))
+        subtree_limit = subtree_errors + standard_error
+        leaves = leaf_errors * (1 - NOISE) <= subtree_limit
+        steps = downward_steps(tree, leaves, leaf_errors, subtree_limit)
+        return Pruned(tree.collapsed(leaves), steps=steps)

@@ -2,6 +2,7 @@
 
 from gputree.pruning.bottom_up import NOISE
 from gputree.pruning.method import Method, Pruned, PruningData
+from gputree.pruning.steps import downward_steps
 from gputree.tree.tree import Tree
 
 
@@ -27,4 +28,7 @@ class PreValidation(Method):
     def prune(self, tree: Tree, data: PruningData) -> Pruned:
         leaf_errors, stopped_errors = data.validation_errors(tree, self)
         split_errors = stopped_errors + tree.over_children(leaf_errors)
-        return Pruned(tree.collapsed(split_errors >= leaf_errors * (1 - NOISE)))
+        leaves = split_errors >= leaf_errors * (1 - NOISE)
+        unit = data.validation_unit
+        steps = downward_steps(tree, leaves, leaf_errors * unit, split_errors * unit)
+        return Pruned(tree.collapsed(leaves), steps=steps)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gputree.pruning.bottom_up import NOISE, prune_upward
+from gputree.pruning.bottom_up import NOISE, judge_upward
 from gputree.pruning.method import Method, Pruned, PruningData, check_flag
+from gputree.pruning.steps import upward_steps
 from gputree.tree.tree import Tree
 
 
@@ -41,4 +42,7 @@ class ReducedError(Method):
         leaf_errors, stopped_errors = data.validation_errors(tree, self)
         noise = NOISE * leaf_errors + np.finfo(np.float64).tiny
         allowance = noise if self.prune_ties else -noise
-        return Pruned(prune_upward(tree, leaf_errors, stopped_errors, allowance))
+        leaves, subtree_errors = judge_upward(tree, leaf_errors, stopped_errors, allowance)
+        unit = data.validation_unit
+        steps = upward_steps(tree, leaves, leaf_errors * unit, subtree_errors * unit)
+        return Pruned(tree.collapsed(leaves), steps=steps)

@@ -56,4 +56,4 @@ def select_subtree(
 
     perfect_score = 1.0 if scoring == "accuracy" else 0.0
     table = sequence.table() | {"score": perfect_score - loss, "standard_error": standard_error}
-    return Pruned(sequence.at(sequence.alphas[smallest]), table)
+    return sequence.pruned_at(sequence.alphas[smallest], table)

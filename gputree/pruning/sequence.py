@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.pruning.bottom_up import judge_upward
 from gputree.pruning.held_out import Losses
+from gputree.pruning.method import Pruned
+from gputree.pruning.steps import downward_steps
 from gputree.tree.tree import Tree, by_depth
 
 #: A fall in cost below this share of the node's cost is rounding noise.
@@ -62,6 +65,7 @@ class PruningSequence(NamedTuple):
     """A tree's nested subtrees, from the whole tree at alpha 0 down to the root alone."""
 
     tree: Tree
+    node_costs: np.ndarray  #: [n_nodes]: each as a leaf
     node_alphas: np.ndarray  #: [n_nodes]: from which on each split is gone
     alphas: np.ndarray  #: [n_subtrees]: the distinct ones, from 0 up
     leaves: np.ndarray  #: [n_subtrees]
@@ -69,7 +73,19 @@ class PruningSequence(NamedTuple):
 
     def at(self, alpha: float) -> Tree:
         """Return the smallest subtree of the least cost at `alpha`."""
-        return self.tree.collapsed(self.node_alphas <= alpha * (1 + _SAME))
+        return self.tree.collapsed(self._leaves_at(alpha))
+
+    def _leaves_at(self, alpha: float) -> np.ndarray:
+        return self.node_alphas <= alpha * (1 + _SAME)
+
+    def pruned_at(self, alpha: float, table: dict[str, np.ndarray] | None) -> Pruned:
+        """As `at`, with steps that compare each split's best subtree with a leaf, at `alpha`."""
+        tree = self.tree
+        leaves = self._leaves_at(alpha)
+        as_leaf = self.node_costs + alpha
+        _, as_subtree = judge_upward(tree, as_leaf, np.zeros(tree.node_count), 0.0)
+        steps = downward_steps(tree, leaves, as_leaf, as_subtree)
+        return Pruned(tree.collapsed(leaves), table, steps)
 
     def table(self) -> dict[str, np.ndarray]:
         """Return the first columns of `pruning_table_`."""
@@ -118,4 +134,4 @@ def pruning_sequence(tree: Tree, cost: np.ndarray) -> PruningSequence:
     cost_added = np.cumsum(np.bincount(step_of_split, gain, len(alphas)))
     leaves = tree.n_leaves - leaves_lost.astype(np.int64)
     costs = cost[~tree.is_split].sum() + cost_added
-    return PruningSequence(tree, node_alphas, alphas, leaves, costs)
+    return PruningSequence(tree, cost, node_alphas, alphas, leaves, costs)

@@ -18,6 +18,7 @@ from gputree.backends.records import NO_CHILD
 from gputree.grow.fan_out import LineRouting, child_sums, copy_to_children
 from gputree.grow.tallies import TallyLines, read_lines, split_requests
 from gputree.grow.trainer import Trainer
+from gputree.pruning.steps import KEPT, PRUNED, RAISED, Steps, deepest_first, list_steps
 from gputree.tree.tree import Missing, Tree
 
 #: A simpler tree wins if its estimated errors are higher by no more than this.
@@ -44,6 +45,16 @@ class _Arrivals(NamedTuple):
 
     def part(self, index: slice | np.ndarray) -> "_Arrivals":
         return _Arrivals._make(field[index] for field in self)
+
+
+class _Judged(NamedTuple):
+    """Splits that were judged together, with the estimated errors of each choice."""
+
+    nodes: np.ndarray
+    verdicts: np.ndarray
+    as_leaf: np.ndarray
+    as_subtree: np.ndarray
+    as_branch: np.ndarray
 
 
 class SubtreeRaising:
@@ -85,6 +96,11 @@ class SubtreeRaising:
         self.class_weights = np.zeros((n_nodes, self.n_classes), np.int64)
         self.estimated_errors = np.zeros(n_nodes)  #: of its subtree, once that is judged
 
+        no_splits = np.empty(0, np.int64)
+        no_errors = np.empty(0)
+        #: Every batch of verdicts so far. The first is empty, for a tree that has no split.
+        self.judged = [_Judged(no_splits, no_splits, no_errors, no_errors, no_errors)]
+
     def run(self) -> Tree:
         """Judge every split from the bottom up, and return the pruned tree."""
         root_totals = self.workspace.stages.summarise(self.root).totals
@@ -98,6 +114,14 @@ class SubtreeRaising:
             else:
                 under_way.append(self._settle(splits))
         return self._pruned_tree()
+
+    def steps(self) -> Steps:
+        """Return the verdicts of `run`, in an order that does not depend on its batches."""
+        nodes, *columns = map(np.concatenate, zip(*self.judged, strict=True))
+        order = deepest_first(self.tree, nodes)
+        verdicts, as_leaf, as_subtree, as_branch = (column[order] for column in columns)
+        figures = {"as_leaf": as_leaf, "as_subtree": as_subtree, "as_branch": as_branch}
+        return list_steps(self.tree, nodes[order], verdicts, **figures)
 
     def _settle(self, splits: np.ndarray) -> Iterator[np.ndarray]:
         """Judge whole subtrees. Yield any other splits that must be settled before it goes on."""
@@ -256,6 +280,8 @@ class SubtreeRaising:
         self.estimated_errors[splits] = np.where(becomes_leaf, as_leaf, as_subtree)
 
         raises = ~becomes_leaf & can_raise & (as_branch <= as_subtree + ALLOWANCE)
+        verdicts = np.select([becomes_leaf, raises], [PRUNED, RAISED], KEPT)
+        self.judged.append(_Judged(splits, verdicts, as_leaf, as_subtree, as_branch))
         is_other_branch = children != np.repeat(heaviest, counts)
         dropped = children[np.repeat(raises, counts) & is_other_branch]
         self.removed[dropped] = True

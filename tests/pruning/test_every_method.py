@@ -29,6 +29,8 @@ def test_each_method_prunes_each_tree_alike_on_every_back_end(device, estimator,
     assert model.tree_.tobytes() == expected.tree_.tobytes()
     for name, column in getattr(expected, "pruning_table_", {}).items():
         assert np.array_equal(model.pruning_table_[name], column)
+    for name, column in expected.pruning_steps_.items():
+        assert np.array_equal(model.pruning_steps_[name], column)
     assert model.get_n_leaves() < fit(pruning=None).get_n_leaves()
     assert len(model.to_text().splitlines()) == max(model.tree_.node_count - 1, 1)
 

@@ -23,8 +23,9 @@ from gputree.estimators.fit.training import (
 )
 from gputree.export.fitted import Fitted
 from gputree.grow.dataset import Dataset
-from gputree.pruning.cost_complexity import at_alpha, impurity_sequence
+from gputree.pruning.cost_complexity import impurity_sequence
 from gputree.pruning.method import Method, Pruned, PruningData
+from gputree.pruning.steps import no_steps
 from gputree.table.source import Source
 
 #: `fit` holds out one row in this many, for a method that needs validation rows and gets none.
@@ -67,7 +68,8 @@ def _grow_and_prune(
     dataset = training.dataset
     if method is None:
         tree = trainer.grow(dataset.targets)
-        pruned = Pruned(at_alpha(tree, parameters.ccp_alpha))
+        alpha = parameters.ccp_alpha
+        pruned = impurity_sequence(tree).pruned_at(alpha, table=None) if alpha else Pruned(tree)
     else:
         check_method_suits(method, parameters, target_schema)
         if method.needs_validation and validation is None:
@@ -77,7 +79,7 @@ def _grow_and_prune(
         tree = trainer.grow(dataset.targets, keep_codes=grows_folds)
         pruned = method.prune(tree, pruning_data)
 
-    return Fitted(
+    fitted = Fitted(
         trees=[pruned.tree],
         schema=training.schema,
         feature_names=data.feature_names,
@@ -85,8 +87,8 @@ def _grow_and_prune(
         class_factors=target_schema.class_factors,
         device=backend_name(context, data.source),
         max_features=trainer.settings.max_columns,
-        pruning_table=pruned.table,
     )
+    return _with_pruned(fitted, pruned)
 
 
 def prune_tree(
@@ -134,14 +136,17 @@ def prune_to_size(fitted: Fitted, max_leaves: int) -> Fitted:
     """Return `fitted` with the largest tree of its cost-complexity sequence within the limit."""
     tree = fitted.tree
     sequence = impurity_sequence(tree)
-    if tree.n_leaves > max_leaves:
-        first_small_enough = np.argmax(sequence.leaves <= max_leaves)
-        tree = sequence.at(sequence.alphas[first_small_enough])
-    return _with_pruned(fitted, Pruned(tree, sequence.table()))
+    if tree.n_leaves <= max_leaves:
+        return _with_pruned(fitted, Pruned(tree, sequence.table(), no_steps(tree)))
+    alpha = sequence.alphas[np.argmax(sequence.leaves <= max_leaves)]
+    return _with_pruned(fitted, sequence.pruned_at(alpha, sequence.table()))
 
 
 def _with_pruned(fitted: Fitted, pruned: Pruned) -> Fitted:
-    return replace(fitted, trees=[pruned.tree], pruning_table=pruned.table)
+    steps = pruned.steps
+    if steps is not None:
+        steps = steps | {"column": np.array(fitted.names, object)[steps["column"]]}
+    return replace(fitted, trees=[pruned.tree], pruning_table=pruned.table, pruning_steps=steps)
 
 
 def check_method_suits(method: Method, parameters: Parameters, target_schema: TargetSchema) -> None:

@@ -1,6 +1,7 @@
 """How the single trees are fitted and pruned, and what a tree of classes predicts."""
 
 import copy
+import os
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -20,6 +21,8 @@ from gputree.tree.tree import Tree
 
 #: Lighter weights, such as AdaBoost's, were not meant as numbers of cases.
 _LEAST_MEAN_WEIGHT = 0.1
+#: More pruning steps are left out of a model file. These take about half a megabyte.
+_MAX_SAVED_STEPS = 10_000
 
 
 class BaseTree(TreeModel):
@@ -157,14 +160,35 @@ class BaseTree(TreeModel):
         return result
 
     def _copy_with(self, pruned: Fitted) -> Self:
-        """Return a copy with this tree and pruning table, and every other attribute as it is."""
+        """Return a copy with this tree and pruning record, and every other attribute as it is."""
         result = copy.copy(self)
         result._fit_result = pruned
         result.tree_ = pruned.tree.locked()
         result.__dict__.pop("pruning_table_", None)
         if pruned.pruning_table is not None:
             result.pruning_table_ = Bunch(**pruned.pruning_table)
+        result.__dict__.pop("pruning_steps_", None)
+        if pruned.pruning_steps is not None:
+            result.pruning_steps_ = Bunch(**pruned.pruning_steps)
         return result
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, whole or not at all, for `gputree.load` of any later release.
+
+        A RandomState among the parameters is saved as None. Of a splitter only the description is
+        kept, so set `cv` again before fitting the loaded model anew. `pruning_steps_` is left out
+        if it has over 10,000 steps.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. One that exists is replaced.
+        """
+        saved = copy.copy(self)
+        steps = self._fitted().pruning_steps
+        if steps is not None and len(steps["node"]) > _MAX_SAVED_STEPS:
+            del saved.pruning_steps_
+        TreeModel.save(saved, path)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow an unpruned tree, and return the values of `ccp_alpha` at which it would shrink.

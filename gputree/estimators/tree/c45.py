@@ -86,6 +86,9 @@ class C45Classifier(BaseTreeClassifier):
         Only after cost-complexity or entropy-loss pruning, or `prune(max_leaves=...)`: each
         subtree's `alpha`, `leaves` and `train_cost`, and where rows were held out its `score` and
         `standard_error`.
+    pruning_steps_ : dict of arrays
+        Only after pruning. For each split that was judged: its `node`, `depth` and `column` in the
+        unpruned tree, its cost `as_leaf` and `as_subtree`, and the `verdict`.
     n_features_in_ : int
         The number of columns in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
