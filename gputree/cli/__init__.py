@@ -2,7 +2,7 @@
 
 import typer
 
-from gputree.cli import demo, doctor, fit, predict, rank, show
+from gputree.cli import demo, doctor, evaluate, fit, predict, rank, show
 from gputree.cli.messages import reporting_errors
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(reporting_errors(rank.rank))
 app.command()(reporting_errors(fit.fit))
+app.command()(reporting_errors(evaluate.evaluate))
 app.command()(reporting_errors(show.show))
 app.command()(reporting_errors(predict.predict))
 app.command()(doctor.doctor)

@@ -63,8 +63,7 @@ def given_parameters(algorithm: Algorithm, parameters: dict[str, Any]) -> dict[s
     accepted = CLASSIFIERS[algorithm]().get_params()
     for name in given:
         if name not in accepted:
-            flag = "--trees" if name == "n_estimators" else flag_name(name)
-            raise ValueError(f"{flag} does not apply to --algorithm {algorithm}.")
+            raise ValueError(f"{flag_name(name)} does not apply to --algorithm {algorithm}.")
     n_trees = given.get("n_estimators", 1)
     if not 1 <= n_trees <= MAX_TREES:
         raise ValueError(f"--trees must be from 1 to {MAX_TREES:,}, not {n_trees:,}.")

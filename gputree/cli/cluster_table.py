@@ -1,4 +1,4 @@
-"""A folder's features, which stay with Dask's workers. Only the target comes to this process."""
+"""A folder's features, which stay with Dask's workers. Only targets and weights come here."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -85,13 +85,15 @@ def read_training_folder(
     ends = np.cumsum([partition.n_rows for partition in partitions])
     first_partitions = partitions[: ends.searchsorted(_MIN_SAMPLE_ROWS) + 1]
     sample = folder.raw_table([folder.read(partition) for partition in first_partitions])
-    target_name = sample.find_column(column_flags.target, "--target")
-    all_targets = _fetch_column(folder, partitions, target_name)
+    fetched_names = [sample.find_column(column_flags.target, "--target")]
+    if column_flags.weight is not None:
+        fetched_names.append(sample.find_column(column_flags.weight, "--weight"))
+    all_targets = _fetch_columns(folder, partitions, fetched_names)
 
-    features, target = read_columns(sample, all_targets, column_flags)
-    template = features.X.schema.empty_table()
+    columns = read_columns(sample, all_targets, column_flags)
+    template = columns.features.X.schema.empty_table()
     X = ClusterTable(folder, partitions, template, rows=np.arange(ends[-1], dtype=np.int32))
-    return TrainingData.of(features._replace(X=X), target)
+    return TrainingData.of(columns._replace(features=columns.features._replace(X=X)))
 
 
 def _stored_names(folder: ParquetFolder, names: list[str]) -> list[str]:
@@ -99,9 +101,11 @@ def _stored_names(folder: ParquetFolder, names: list[str]) -> list[str]:
     return [stored for stored in folder.schema.names if clean_text(stored) in names]
 
 
-def _fetch_column(folder: ParquetFolder, partitions: list[Partition], name: str) -> RawTable:
-    """Have the workers read one column of every partition, and send it here."""
-    stored_names = _stored_names(folder, [name])
+def _fetch_columns(
+    folder: ParquetFolder, partitions: list[Partition], names: list[str]
+) -> RawTable:
+    """Have the workers read some columns of every partition, and send them here."""
+    stored_names = _stored_names(folder, names)
     # Inside a `partial`, Dask does not look into the arguments or take them apart.
     tasks = [
         dask.delayed(partial(folder.read, partition, stored_names))() for partition in partitions

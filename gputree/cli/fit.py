@@ -1,6 +1,5 @@
 """`gputree fit`."""
 
-import warnings
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,21 +11,23 @@ from sklearn.base import BaseEstimator
 from gputree.cli import flags
 from gputree.cli.algorithms import REGRESSORS, Algorithm, Prune, choose_pruning, given_parameters
 from gputree.cli.class_weights import parse_class_weight
+from gputree.cli.fit_evaluation import (
+    MIN_ANNOUNCED_ROWS,
+    evaluate_by_holdout,
+    evaluate_on_file,
+    read_test_file,
+    warn_of_missed_classes,
+)
 from gputree.cli.fit_plan import FitPlan
 from gputree.cli.flags import Task
 from gputree.cli.holdout import HoldoutScheme
 from gputree.cli.messages import print_message, step
 from gputree.cli.output import check_output
-from gputree.cli.prediction_data import read_test_rows
-from gputree.cli.report import Evaluation, print_report
-from gputree.cli.scores import score_model
+from gputree.cli.report import print_report
 from gputree.cli.training_data import ColumnFlags, TrainingData, read_training_data
 from gputree.files.options import ReadOptions
 from gputree.files.raw_table import RawTable
 from gputree.files.readings import STANDARD
-
-#: From this many rows each fit is announced, since a log shows no progress bar.
-_MIN_ANNOUNCED_ROWS = 100_000
 
 _held_out = flags.option_group("Held-out rows")
 _growth = flags.option_group("Growth")
@@ -55,6 +56,7 @@ def fit(
     ] = None,
     ignore: flags.Ignore = None,
     categorical: flags.Categorical = None,
+    weight: flags.Weight = None,
     test: Annotated[Path | None, _held_out("Score on this file instead.", metavar="FILE")] = None,
     holdout: Annotated[float, _held_out("The share to score on, or 0.", min=0, max=0.9)] = 0.25,
     ordered: Annotated[
@@ -74,6 +76,10 @@ def fit(
     ccp_alpha: Annotated[float | None, _growth("Prune at this cost per leaf.")] = None,
     class_weight: Annotated[
         list[str] | None, _growth("Such as bad=5, or balanced to weigh all alike.", metavar="A=5")
+    ] = None,
+    monotonic: Annotated[
+        list[str] | None,
+        _growth("The prediction may only rise with COL, or with -1 only fall.", metavar="COL=+1"),
     ] = None,
     regularize_categories: Annotated[
         bool | None, _growth("Charge categories of many levels for noise, as by default.")
@@ -118,13 +124,15 @@ def fit(
             "max_bins": max_bins,
             "ccp_alpha": ccp_alpha,
             "class_weight": class_weight,
+            "monotonic_cst": monotonic or None,
             "regularize_categories": regularize_categories,
             "device": device,
             "n_jobs": n_jobs,
             "memory_limit": memory_limit,
         },
     )
-    column_flags = ColumnFlags(target, _required_task(algorithm, task), ignore, categorical)
+    task = _required_task(algorithm, task)
+    column_flags = ColumnFlags(target, task, ignore, categorical, weight, monotonic)
     check_output(output, inputs=[file, test])
     on_cluster = scheduler is not None or workers is not None
     if not on_cluster:
@@ -139,25 +147,29 @@ def fit(
                 is_forest = algorithm == Algorithm.forest
                 weights = parse_class_weight(class_weight, data.rows.y, is_forest)
                 parameters["class_weight"] = weights
+            if monotonic:
+                parameters["monotonic_cst"] = data.directions or None
             scheme = HoldoutScheme(stratified=data.is_classification, ordered=ordered, seed=seed)
             plan = FitPlan(algorithm, prune, parameters, scheme, data)
             plan.check()
-            test_table = None if test is None else _read_test_file(test, options, data)
+            test_table = None if test is None else read_test_file(test, options, data)
 
         with step():
-            if data.rows.n_rows >= _MIN_ANNOUNCED_ROWS:
+            if data.rows.n_rows >= MIN_ANNOUNCED_ROWS:
                 print_message(f"Fitting all {data.rows.n_rows:,} rows.")
             model = plan.fit(data.rows)
-            _remember_formats(model, data)
+            _remember_file(model, data)
             if test_table is None:
-                evaluation = _evaluate_by_holdout(plan, holdout)
+                evaluation = evaluate_by_holdout(plan, holdout)
             else:
-                evaluation = _evaluate_on_file(model, data, test_table)
+                evaluation = evaluate_on_file(model, plan, test_table)
 
         if output:
             with step(f"Saving {output}"):
                 model.save(output)
         print_report(model, plan, evaluation)
+        with step():
+            warn_of_missed_classes(model, data, evaluation)
         if output:
             print_message(f"Saved {output}.")
         else:
@@ -212,38 +224,11 @@ def _read(
     return read_training_folder(file, options, column_flags)
 
 
-def _remember_formats(model: BaseEstimator, data: TrainingData) -> None:
-    """Keep with the model how its columns were written, for files that leave that open."""
+def _remember_file(model: BaseEstimator, data: TrainingData) -> None:
+    """Keep with the model its target's name, and how its columns were written."""
     formats = [data.formats.get(name, STANDARD) for name in data.rows.X.column_names]
-    if any(formats):
-        model._fit_result = replace(model._fit_result, file_formats=formats)
-
-
-def _read_test_file(path: Path, options: ReadOptions, data: TrainingData) -> RawTable:
-    """Read the file of --test before the fit, so that a column that it lacks is found early."""
-    table = RawTable.read(path, options)
-    table.find_columns([*data.rows.X.column_names, data.target_name], "--test")
-    return table
-
-
-def _evaluate_on_file(model: BaseEstimator, data: TrainingData, table: RawTable) -> Evaluation:
-    """Score the model of all rows on another file."""
-    test_rows = read_test_rows(table, model._fitted(), data)
-    scores = score_model(model, data.rows.y, test_rows)
-    return Evaluation(scores, test_rows.n_rows, origin=f"of {table.path}")
-
-
-def _evaluate_by_holdout(plan: FitPlan, share: float) -> Evaluation | None:
-    """Fit a second model without a `share` of the rows, and score it on those."""
-    rows = plan.data.rows
-    if not share or rows.n_rows < 2:
-        return None
-    train_indices, held_out_indices = plan.holdout.split(rows.y, share)
-    train = rows.take(train_indices)
-    held_out = rows.take(held_out_indices)
-    if rows.n_rows >= _MIN_ANNOUNCED_ROWS:
-        print_message(f"Fitting {train.n_rows:,} rows, to score the other {held_out.n_rows:,}.")
-    with warnings.catch_warnings(action="ignore"):  # The fit of all rows has given them.
-        scores = score_model(plan.fit(train), train.y, held_out)
-    how = "from the end" if plan.holdout.ordered else f"drawn at random (seed {plan.holdout.seed})"
-    return Evaluation(scores, held_out.n_rows, origin=f"{how}, of a model fitted to the others")
+    model._fit_result = replace(
+        model._fit_result,
+        target_name=data.target_name,
+        file_formats=formats if any(formats) else None,
+    )

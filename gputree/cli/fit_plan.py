@@ -11,7 +11,8 @@ from gputree.cli.holdout import HoldoutScheme
 from gputree.cli.labelled_rows import LabelledRows
 from gputree.cli.training_data import TrainingData
 from gputree.files.phrases import list_phrase
-from gputree.pruning import CostComplexity
+from gputree.pruning import CostComplexity, ErrorBased
+from gputree.pruning.method import Method
 
 #: Nodes times classes, were every tree to grow as large as its limits allow: 32 GB of float64.
 MAX_MODEL_SIZE = 4_000_000_000
@@ -51,7 +52,7 @@ class FitPlan(NamedTuple):
         if self.algorithm != Algorithm.forest:
             model.set_params(pruning=self._pruning_parameter(rows))
         model.set_params(verbose=1 if sys.stderr.isatty() else 0)
-        model.fit(rows.estimator_input(), rows.y)
+        model.fit(rows.estimator_input(), rows.y, sample_weight=rows.weights)
         model.set_params(verbose=0)  # The saved model is the same with and without a terminal.
         return model
 
@@ -70,10 +71,12 @@ class FitPlan(NamedTuple):
             model.set_params(categorical_features=self.data.categorical)
         return model.set_params(random_state=self.holdout.seed, **self.parameters)
 
-    def _pruning_parameter(self, rows: LabelledRows) -> CostComplexity | str | None:
+    def _pruning_parameter(self, rows: LabelledRows) -> Method | str | None:
         prune = self.pruning_for(rows)
         if prune == Prune.none:
             return None
+        if prune == Prune.error_based and self.data.directions:
+            return ErrorBased(subtree_raising=False)  # Raising would break the constraints.
         if prune != Prune.cost_complexity:
             return prune.value
         # All rows decide, so that the model which is scored is pruned like the one that is kept.

@@ -39,6 +39,16 @@ Categorical = Annotated[
     list[str] | None,
     typer.Option(help="Columns to split as categories, whatever they look like.", metavar="A,B"),
 ]
+Weight = Annotated[
+    str | None, typer.Option(help="The column that says how much each row counts.", metavar="COL")
+]
+Threshold = Annotated[
+    str | None,
+    typer.Option(
+        help="Predict this class, by default the second, from this probability up.",
+        metavar="[CLASS=]P",
+    ),
+]
 Device = Annotated[str, typer.Option(help="auto, cuda, cuda:N, cpu, numba or numpy.")]
 
 # One for each field of `ReadOptions`.

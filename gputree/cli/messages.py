@@ -18,8 +18,10 @@ _BAD_INPUT_STATUS = 2
 #: The library's messages start with the parameter at fault, which the command spells as a flag.
 _LEADING_PARAMETER = re.compile(
     r"^(max_(depth|leaf_nodes|leaves|features|bins)|min_\w+|memory_limit|n_jobs|device|criterion"
-    r"|ccp_alpha|class_weight|dialect)\b"
+    r"|ccp_alpha|class_weight|monotonic_cst|dialect)\b"
 )
+#: The flags that are not spelled like their parameters.
+_FLAG_NAMES = {"n_estimators": "--trees", "monotonic_cst": "--monotonic"}
 
 
 def print_message(message: str) -> None:
@@ -35,7 +37,7 @@ def exit_with_error(message: str) -> NoReturn:
 
 def flag_name(parameter: str) -> str:
     """Return "--max-depth" for "max_depth"."""
-    return "--" + parameter.replace("_", "-")
+    return _FLAG_NAMES.get(parameter, "--" + parameter.replace("_", "-"))
 
 
 @contextmanager
@@ -85,5 +87,6 @@ def _in_command_terms(message: str) -> str:
     """Reword one of the library's messages for a user who has flags, and knows of no X."""
     message = re.sub(r"(column .*?) of X\b", r"\1", message)
     message = re.sub(r"(?<= must be )None(, | or )", "", message)
+    message = re.sub(r"\bsample_weight\b", "--weight", message)
     message = re.sub("^pruning=", "--prune ", message)
     return _LEADING_PARAMETER.sub(lambda match: flag_name(match[0]), message)

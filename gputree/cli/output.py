@@ -4,8 +4,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
+import numpy as np
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -14,6 +15,20 @@ from gputree.export.writing import replacing
 
 #: Wide enough that Rich never folds or cuts a line to fit a terminal.
 _CONSOLE_WIDTH = 10_000
+#: What a table shows for a number that is not defined.
+NO_VALUE = "-"
+
+
+class TextTable(NamedTuple):
+    """A table of a report, for a terminal or a page. Names come first, and then numbers."""
+
+    title: str  #: may be empty, like the note
+    header: list[str]
+    lines: list[list[str]]
+    note: str = ""
+    # Only a page shows these. Both are from 0 to 1.
+    shades: np.ndarray | None = None  #: [n_lines, n_numbers]: how strongly each cell is tinted
+    bars: np.ndarray | None = None  #: [n_lines]: the length of a bar at the end of each line
 
 
 def check_output(path: Path | None, inputs: Sequence[Path | None]) -> None:
@@ -50,3 +65,14 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*map(Text, row))  # As `Text`, a name like "[red]" is not taken for markup.
     Console(width=_CONSOLE_WIDTH).print(table)
+
+
+def print_titled(table: TextTable) -> None:
+    """Print an empty line, and a table between its title and its note."""
+    print()
+    if table.title:
+        print(table.title)
+    if table.lines:
+        print_table(table.header, table.lines)
+    if table.note:
+        print(table.note)

@@ -13,12 +13,13 @@ from rich.console import Console
 from rich.progress import Progress
 from sklearn.base import BaseEstimator
 
-from gputree import load
 from gputree.cli import flags
 from gputree.cli.messages import step
+from gputree.cli.models import Kind, kind_of, load_to_predict
 from gputree.cli.output import check_output
 from gputree.cli.prediction_data import ModelColumns
 from gputree.cli.prediction_output import Write, check_format, open_predictions
+from gputree.cli.threshold import Threshold, parse_threshold
 from gputree.files.parser import OpenFile, open_file
 from gputree.files.phrases import list_phrase
 from gputree.files.raw_table import RawTable
@@ -34,6 +35,7 @@ class _Scoring(NamedTuple):
     keep: list[str] | None
     proba: bool
     explain: bool
+    threshold: Threshold | None
 
 
 def predict(
@@ -41,6 +43,7 @@ def predict(
     file: flags.File,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Add each row's rule.")] = False,
+    threshold: flags.Threshold = None,
     keep: Annotated[
         list[str] | None, typer.Option(help="Columns to copy, such as an ID.", metavar="A,B")
     ] = None,
@@ -66,10 +69,11 @@ def predict(
         # All of the file is checked first, so that a refused one leaves no output.
         with step(f"Reading {file}"), warnings.catch_warnings(action="ignore"):
             model = _load_model(model_file, proba, explain)
+            decision = None if threshold is None else parse_threshold(threshold, model)
+            scoring = _Scoring(model, keep, proba, explain, decision)
             opened = stack.enter_context(open_file(file, options))
             model_columns = ModelColumns(model._fitted(), RawTable.read_batches(opened))
         with step(), open_predictions(output) as write:
-            scoring = _Scoring(model, keep, proba, explain)
             _score_file(scoring, opened, model_columns, write, show_progress=output is not None)
             model_columns.warn()
 
@@ -81,11 +85,7 @@ def _score_file(
     write: Write,
     show_progress: bool,
 ) -> None:
-    model = scoring.model
-    names = model._fitted().names
-    # A model that was fitted to an array has no names, and would warn of those that X has.
-    model.feature_names_in_ = np.array(names, object)
-
+    names = scoring.model._fitted().names
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True)
     with progress if show_progress and console.is_terminal else nullcontext():
@@ -103,14 +103,12 @@ def _score_file(
 
 def _load_model(path: Path, proba: bool, explain: bool) -> BaseEstimator:
     """Load a model, and check that it can give what the flags ask for."""
-    model = load(path)
-    fitted = model._fitted()
-    if fitted.n_outputs > 1:
-        raise ValueError(f"{path} has several outputs. Predict with it in Python.")
-    if proba and fitted.classes is None:
+    model = load_to_predict(path)
+    if proba and not hasattr(model, "classes_"):
         raise ValueError(f"--proba needs classes, but {path} predicts numbers.")
-    if explain and not hasattr(model, "explain"):
-        raise ValueError(f"--explain needs a single tree, but {path} is a forest.")
+    kind = kind_of(model)
+    if explain and kind != Kind.tree:
+        raise ValueError(f"--explain needs a single tree, but {path} is a {kind}.")
     return model
 
 
@@ -129,9 +127,13 @@ def _header(scoring: _Scoring, kept_names: list[str]) -> list[str]:
 def _predict(scoring: _Scoring, X: pa.Table) -> list[pa.Array]:
     """Return the output's columns that follow the kept ones, in the order of `_header`."""
     model = scoring.model
-    columns = [_to_arrow(model.predict(X))]
-    if scoring.proba:
-        columns += map(pa.array, model.predict_proba(X).T)
+    probabilities = model.predict_proba(X) if scoring.proba or scoring.threshold else None
+    if scoring.threshold is None or probabilities is None:
+        columns = [_to_arrow(model.predict(X))]
+    else:
+        columns = [_to_arrow(model.classes_[scoring.threshold.decide(probabilities)])]
+    if scoring.proba and probabilities is not None:
+        columns += map(pa.array, probabilities.T)
     if scoring.explain:
         columns.append(pa.array(map(str, model.explain(X)), pa.string()))
     return columns

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gputree.cli.evaluation.outcomes import class_keys
 from gputree.cli.labelled_rows import LabelledRows, attach_targets
-from gputree.cli.training_data import TrainingData
+from gputree.cli.weight_column import read_weights
 from gputree.export.fitted import Fitted
 from gputree.files.column_reader import ColumnReader
 from gputree.files.notes import Notes
@@ -18,6 +19,7 @@ from gputree.files.raw_table import RawTable
 from gputree.files.readings import STANDARD
 from gputree.files.trained_formats import FormatSurvey
 from gputree.files.trained_types import has_format, read_as_trained
+from gputree.files.type_inference import read_inferred
 from gputree.table.column import Column
 from gputree.table.values import Family
 
@@ -142,25 +144,63 @@ class _UnseenLevels:
         )
 
 
-def read_test_rows(table: RawTable, fitted: Fitted, training: TrainingData) -> LabelledRows:
-    """Read the file of --test, whose target must have the type of that in `training`."""
-    reader = ColumnReader(table, table.find_column(training.target_name, "--target"))
-    target_dtype = training.rows.y.dtype
-    if fitted.classes is not None and target_dtype.kind == "O":
-        target_column = Column(Family.TEXT, target_dtype, levels=fitted.classes[0])
-    else:
-        target_column = Column(Family.NUMBER, target_dtype)
+def read_labelled_rows(
+    table: RawTable,
+    fitted: Fitted,
+    target_name: str,
+    weight_name: str | None,
+    target_format: str | None = None,
+) -> LabelledRows:
+    """Read a file to score a model on. Its target is read as what the model predicts.
 
-    target_format = training.formats.get(training.target_name, STANDARD)
+    `target_format` is the target's decimal mark in training, or None if that is not known.
+    """
+    reader = ColumnReader(table, table.find_column(target_name, "--target"))
+    if reader.name in table.find_columns(fitted.names, "the model's"):
+        raise ValueError(
+            f"The target {reader.label} is one of the model's inputs. Pass the column that it "
+            "predicts to --target."
+        )
+    target_column = _target_column(fitted)
+    if target_format is None:
+        target_format = _presumed_format(reader, target_column, fitted)
     model_columns = ModelColumns(fitted, [table], (reader.name, target_column, target_format))
     *columns, targets = model_columns.read(table)
+    weights = None
+    if weight_name is not None:
+        weight_reader = ColumnReader(table, table.find_column(weight_name, "--weight"))
+        weights = read_weights(weight_reader, targets)
     model_columns.warn()
-    rows = attach_targets(pa.table(columns, names=fitted.names), targets, reader.label)
+
+    rows = attach_targets(pa.table(columns, names=fitted.names), targets, reader.label, weights)
     if fitted.classes is not None:
         _check_classes(rows.y, fitted.classes[0], reader.label)
     elif rows.y.dtype.kind not in "iuf" or not np.isfinite(rows.y).all():
         raise ValueError(f"The target {reader.label} must hold finite numbers.")
     return rows
+
+
+def _target_column(fitted: Fitted) -> Column:
+    if fitted.classes is None:
+        return Column(Family.NUMBER, np.dtype(np.float64))
+    classes = fitted.classes[0]
+    if classes.dtype.kind in "biuf":
+        return Column(Family.NUMBER, classes.dtype)
+    return Column(Family.TEXT, np.dtype(object), levels=np.array(class_keys(classes), object))
+
+
+def _presumed_format(reader: ColumnReader, column: Column, fitted: Fitted) -> str:
+    """A model keeps no format for its target, so take the decimal mark that its columns had.
+
+    If they had none, a target such as 1.234 is refused wherever `fit` would ask for --decimal.
+    """
+    marks = {".", ","}.intersection(fitted.file_formats or ())
+    if len(marks) == 1:
+        return marks.pop()
+    if has_format(reader, column):
+        with warnings.catch_warnings(action="ignore"):
+            read_inferred(ColumnReader(reader.table.with_new_notes(), reader.name))
+    return STANDARD
 
 
 def _split_but_never_missing(fitted: Fitted) -> set[int]:
@@ -176,7 +216,7 @@ def _split_but_never_missing(fitted: Fitted) -> set[int]:
 
 def _check_classes(y: np.ndarray, classes: np.ndarray, label: str) -> None:
     """Warn if some rows have a class that training lacked, and raise if all have."""
-    known = set(classes.tolist())
+    known = set(class_keys(classes))
     unseen = [value for value in y.tolist() if value not in known]
     if not unseen:
         return

@@ -1,9 +1,11 @@
 """`gputree rank`."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
+import typer
 
 from gputree import rank_splits
 from gputree.cli import flags
@@ -14,14 +16,21 @@ from gputree.files.raw_table import RawTable
 from gputree.table.printing import quoted
 
 #: The columns of `rank_splits` that are printed after the name and the cut.
-_MEASURES = ("gain", "split_info", "gain_ratio", "gini_index")
+_MEASURES = {
+    flags.Task.classification: ("gain", "split_info", "gain_ratio", "gini_index"),
+    flags.Task.regression: ("gain", "r2"),
+}
 
 
 def rank(
     file: flags.File,
     target: flags.Target,
+    task: Annotated[
+        flags.Task | None, typer.Option(help="By default, regression if the target has fractions.")
+    ] = None,
     ignore: flags.Ignore = None,
     categorical: flags.Categorical = None,
+    weight: flags.Weight = None,
     device: flags.Device = "auto",
     encoding: flags.Encoding = "utf-8",
     delimiter: flags.Delimiter = None,
@@ -33,24 +42,33 @@ def rank(
     no_header: flags.NoHeader = False,
     names: flags.Names = None,
 ) -> None:
-    """List the columns by how well each alone splits the target's classes."""
+    """List the columns by how well each alone splits the target."""
     options = flags.read_options(
         encoding, delimiter, skip_rows, decimal, date_format, na, sheet, no_header, names
     )
-    column_flags = ColumnFlags(target, flags.Task.classification, ignore, categorical)
+    column_flags = ColumnFlags(target, task, ignore, categorical, weight, prefer_classes=True)
     flags.check_device(device)
     with step(f"Ranking the columns of {file}"):
         data = read_training_data(RawTable.read(file, options), column_flags)
-        X, y = data.rows
-        splits = rank_splits(X, y, categorical_features=data.categorical, device=device)
+        X, y, weights = data.rows
+        splits = rank_splits(
+            X, y, weights, task=data.task, categorical_features=data.categorical, device=device
+        )
 
+    measures = _MEASURES[data.task]
     lines = []
     for split in sorted(splits.to_pylist(), key=lambda split: -split["gain"]):
         name = split["column"]
         cut = _format_cut(split["cut"], X[name].type)
-        measures = [f"{split[measure]:z.4f}" for measure in _MEASURES]  # "z" prints -0 as 0.
-        lines.append([quoted(name), cut, *measures])
-    print_table(["column", "cut", *_MEASURES], lines)
+        values = [_format_measure(split[measure], measure, data.task) for measure in measures]
+        lines.append([quoted(name), cut, *values])
+    print_table(["column", "cut", *measures], lines)
+
+
+def _format_measure(value: float, measure: str, task: flags.Task) -> str:
+    """A regression's gain has the square of the target's unit, so it may be of any size."""
+    has_unit = task == flags.Task.regression and measure == "gain"
+    return f"{value:z.5g}" if has_unit else f"{value:z.4f}"  # "z" prints -0 as 0.
 
 
 def _format_cut(cut: float | None, column_type: pa.DataType) -> str:

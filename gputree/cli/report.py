@@ -1,56 +1,48 @@
 """What `fit` prints about its model."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from gputree.cli.algorithms import Algorithm, Prune
+from gputree.cli.evaluation.importances import MAX_LISTED_COLUMNS
+from gputree.cli.fit_evaluation import Evaluation
 from gputree.cli.fit_plan import FitPlan
-from gputree.cli.output import print_table
-from gputree.cli.scores import Score
+from gputree.cli.models import Kind, describe_size, kind_of
+from gputree.cli.output import TextTable, print_titled
 from gputree.cli.training_data import TrainingData
 from gputree.files.phrases import count_phrase
 from gputree.grow.level_charge import MAX_FREE_LEVELS
 from gputree.table.printing import quoted
 
-_MAX_IMPORTANT_COLUMNS = 10
 #: A tree of up to this many leaves fits on a screen.
 _MAX_SHOWN_LEAVES = 16
-#: Scores on fewer rows than this are mostly chance.
-_MIN_TELLING_ROWS = 30
-
-
-class Evaluation(NamedTuple):
-    """Scores on rows that the scored model was not fitted to."""
-
-    scores: list[Score]
-    n_rows: int
-    origin: str  #: where those rows are from, in words that follow "on 100 rows"
 
 
 def print_report(model: BaseEstimator, plan: FitPlan, evaluation: Evaluation | None) -> None:
     """Describe the table, the `model` of all its rows, and the scores."""
-    trees = model._fitted().trees
-    n_leaves = sum(tree.n_leaves for tree in trees)
-    depth = max(tree.max_depth for tree in trees)
-    is_forest = plan.algorithm == Algorithm.forest
-    size = count_phrase(n_leaves, "leaf", "leaves")
-    if is_forest:
-        size = f"{count_phrase(len(trees), 'tree')}, {size}"
-
+    is_tree = kind_of(model) == Kind.tree
     print(f"Target   {_describe_target(plan.data)}")
     print(f"Table    {_describe_table(plan.data)}")
-    print(f"Model    {plan.algorithm}: {size}, depth {depth}, trained on {model.device_}")
-    if not is_forest:
+    print(f"Model    {plan.algorithm}: {describe_size(model)}, trained on {model.device_}")
+    if is_tree:
         print(f"Pruning  {_describe_pruning(plan)}")
+    if plan.data.directions:
+        print(f"Trend    {_describe_directions(model, plan.data)}")
+
     if evaluation:
-        _print_evaluation(evaluation)
-    _print_importances(model.feature_importances_, plan.data.rows.X.column_names)
-    if not is_forest and n_leaves <= _MAX_SHOWN_LEAVES:
+        print_titled(evaluation.scores)
+    if evaluation and evaluation.confusion:
+        print_titled(evaluation.confusion)
+    if evaluation and evaluation.importances:
+        print_titled(evaluation.importances)
+    else:
+        _print_training_importances(model.feature_importances_, plan.data.rows.X.column_names)
+
+    if is_tree and model.get_n_leaves() <= _MAX_SHOWN_LEAVES:
         print(f"\n{model.to_text()}")
-    if all(tree.n_leaves == 1 for tree in trees):
+    if all(tree.n_leaves == 1 for tree in model._fitted().trees):
         print(f"\nThe tree is a single leaf: {_explain_single_leaf(plan)}.")
 
 
@@ -64,7 +56,19 @@ def _describe_target(data: TrainingData) -> str:
 def _describe_table(data: TrainingData) -> str:
     rows = count_phrase(data.rows.X.num_rows, "row")
     columns = count_phrase(data.rows.X.num_columns, "column")
-    return f"{rows}, {columns} ({len(data.categorical):,} categorical)"
+    weighting = "" if data.weight_name is None else f", weighted by {quoted(data.weight_name)}"
+    return f"{rows}, {columns} ({len(data.categorical):,} categorical){weighting}"
+
+
+def _describe_directions(model: BaseEstimator, data: TrainingData) -> str:
+    subject = "the prediction"
+    if data.is_classification:
+        subject = f"the probability of {quoted(model.classes_[-1])}"
+    trends = [
+        f"{'rises' if direction > 0 else 'falls'} with {quoted(name)}"
+        for name, direction in data.directions.items()
+    ]
+    return f"{subject} only {', and only '.join(trends)}"
 
 
 def _describe_pruning(plan: FitPlan) -> str:
@@ -78,23 +82,19 @@ def _describe_pruning(plan: FitPlan) -> str:
     return prune
 
 
-def _print_evaluation(evaluation: Evaluation) -> None:
-    print(f"\nHeld-out scores on {count_phrase(evaluation.n_rows, 'row')} {evaluation.origin}")
-    print_table(["", "model", "constant guess"], evaluation.scores)
-    if evaluation.n_rows < _MIN_TELLING_ROWS:
-        print("With so few rows, these scores say little.")
-
-
-def _print_importances(importances: np.ndarray, names: list[str]) -> None:
-    top_columns = np.argsort(-importances, kind="stable")[:_MAX_IMPORTANT_COLUMNS]
+def _print_training_importances(importances: np.ndarray, names: list[str]) -> None:
+    top_columns = np.argsort(-importances, kind="stable")[:MAX_LISTED_COLUMNS]
     lines = [
-        (quoted(names[column]), f"{importances[column]:.1%}")
+        [quoted(names[column]), f"{importances[column]:.1%}"]
         for column in top_columns
         if importances[column] > 0
     ]
+    note = (
+        "Too few rows were held out, so these are shares of the gain in training. They flatter a "
+        "column of many values."
+    )
     if lines:
-        print()
-        print_table(["Important columns", "share"], lines)
+        print_titled(TextTable("", ["Important columns", "share"], lines, note))
 
 
 def _explain_single_leaf(plan: FitPlan) -> str:

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator
 from gputree import load
 from gputree.cli import flags
 from gputree.cli.messages import flag_name, step
+from gputree.cli.models import Kind, find_class, kind_of
 from gputree.cli.output import check_output
 from gputree.export.writing import replacing
-from gputree.files.phrases import list_phrase
 
 
 class Format(StrEnum):
@@ -95,10 +95,10 @@ def _given_options(output_format: Format, options: dict[str, Any]) -> dict[str, 
 
 
 def _render(model: BaseEstimator, output_format: Format, options: dict[str, Any]) -> bytes:
-    is_forest = not hasattr(model, "rules")
-    if is_forest and output_format != Format.sql:
+    kind = kind_of(model)
+    if kind != Kind.tree and output_format != Format.sql:
         raise ValueError(
-            f"A forest cannot be shown as {output_format}. Use --as sql, or fit a single tree."
+            f"A {kind} cannot be shown as {output_format}. Use --as sql, or fit a single tree."
         )
     if output_format in (Format.svg, Format.png):
         return _render_picture(model, output_format, options)
@@ -126,14 +126,6 @@ def _render_text(model: BaseEstimator, output_format: Format, options: dict[str,
     if output_format == Format.html:
         return model.to_html()
     if "probability" in options:
-        options = options | {"probability": _find_class(model, options["probability"])}
+        index = find_class(model, options["probability"], "--probability")
+        options = options | {"probability": model.classes_[index]}
     return model.to_sql(**options)
-
-
-def _find_class(model: BaseEstimator, name: str) -> object:
-    """Return the class that prints as `name`. A flag is text, but the class may be a number."""
-    classes = {str(label): label for label in getattr(model, "classes_", ())}
-    if name in classes:
-        return classes[name]
-    reason = f"its classes are {list_phrase(list(classes))}" if classes else "it predicts numbers"
-    raise ValueError(f"--probability {name} is not a class of the model: {reason}.")

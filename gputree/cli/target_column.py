@@ -25,15 +25,20 @@ class TargetColumn(NamedTuple):
     n_classes: int  #: 0 for regression
 
 
-def read_target(reader: ColumnReader, task: Task | None, categorical: bool) -> TargetColumn:
+def read_target(
+    reader: ColumnReader, task: Task | None, categorical: bool, prefer_classes: bool = False
+) -> TargetColumn:
     """Read the target for `task`, or for the task that it suggests if that is None.
 
-    If it is `categorical`, its classes are texts, whatever they look like.
+    If it is `categorical`, its classes are texts, whatever they look like. With `prefer_classes`,
+    it suggests classes whenever it can be read as those.
     """
     values = reader.as_levels() if categorical else read_inferred(reader)
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        values, task = _from_numbers(values, task, reader.label)
+        values, task = _from_numbers(values, task, reader.label, prefer_classes)
     elif pa.types.is_temporal(values.type):
+        if task is None and prefer_classes:
+            task = Task.classification
         if task != Task.classification:
             raise ValueError(
                 f"The target {reader.label} holds dates or times. To take each as a class, "
@@ -59,7 +64,7 @@ def _n_distinct(values: pa.ChunkedArray) -> int:
 
 
 def _from_numbers(
-    values: pa.ChunkedArray, task: Task | None, label: str
+    values: pa.ChunkedArray, task: Task | None, label: str, prefer_classes: bool
 ) -> tuple[pa.ChunkedArray, Task]:
     """Return a numeric target and its task. As classes, floats become integers."""
     infinite_row = pc.index(pc.is_inf(values), True).as_py()
@@ -72,14 +77,16 @@ def _from_numbers(
     if task is None:
         # Classes repeat: unless there are only two, each has two rows on average.
         max_classes = min(_MAX_INFERRED_CLASSES, max(2, len(numbers) / 2))
+        if prefer_classes:
+            max_classes = MAX_CLASSES
         are_classes = all_whole and _n_distinct(values) <= max_classes
         task = Task.classification if are_classes else Task.regression
     if task == Task.regression or not is_float:
         return values, task
     if not all_whole:
         raise ValueError(
-            f"The target {label} holds fractions, which are not classes. To predict numbers, fit "
-            "--algorithm cart or forest as a regression. If they are labels, name the column in "
+            f"The target {label} holds fractions, which are not classes. Numbers need --task "
+            "regression, which id3 and c45 lack. If they are labels, name the column in "
             "--categorical."
         )
     return values.cast(pa.int64()), task

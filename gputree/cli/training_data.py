@@ -4,11 +4,14 @@ import re
 import warnings
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from gputree.cli.flags import Task, parse_list
 from gputree.cli.labelled_rows import LabelledRows, attach_targets
+from gputree.cli.monotonic import parse_monotonic
 from gputree.cli.target_column import TargetColumn, read_target
+from gputree.cli.weight_column import read_weights
 from gputree.files.chunked_arrays import is_text, n_values
 from gputree.files.column_reader import ColumnReader
 from gputree.files.database import connect, fetch
@@ -30,6 +33,9 @@ class ColumnFlags(NamedTuple):
     task: Task | None
     ignore: list[str] | None
     categorical: list[str] | None
+    weight: str | None = None
+    monotonic: list[str] | None = None
+    prefer_classes: bool = False  #: without a `task`, whether all that can be classes are
 
 
 class Features(NamedTuple):
@@ -38,6 +44,16 @@ class Features(NamedTuple):
     X: pa.Table
     categorical: list[str]  #: the names of those that are split as categories
     formats: dict[str, str]  #: as in `Notes`
+
+
+class Columns(NamedTuple):
+    """A file's columns, by what each is for."""
+
+    features: Features
+    target: TargetColumn
+    weight_name: str | None
+    weights: np.ndarray | None
+    directions: dict[str, int]  #: 1 or -1, for each feature that --monotonic names
 
 
 class TrainingData(NamedTuple):
@@ -49,13 +65,27 @@ class TrainingData(NamedTuple):
     task: Task
     n_classes: int  #: 0 for regression
     formats: dict[str, str]  #: as in `Notes`, the target's included
+    weight_name: str | None
+    directions: dict[str, int]
 
     @classmethod
-    def of(cls, features: Features, target: TargetColumn) -> "TrainingData":
-        """Join features and a target of the same rows."""
-        rows = attach_targets(features.X, target.values, target.label)
+    def of(cls, columns: Columns) -> "TrainingData":
+        """Join features, a target and weights of the same rows."""
+        features = columns.features
+        target = columns.target
+        rows = attach_targets(features.X, target.values, target.label, columns.weights)
+        n_classes = target.n_classes
+        if n_classes and rows.weights is not None:  # All rows of a class may weigh nothing.
+            n_classes = len(pa.array(rows.y).unique())
         return cls(
-            rows, features.categorical, target.name, target.task, target.n_classes, features.formats
+            rows=rows,
+            categorical=features.categorical,
+            target_name=target.name,
+            task=target.task,
+            n_classes=n_classes,
+            formats=features.formats,
+            weight_name=columns.weight_name,
+            directions=columns.directions,
         )
 
     @property
@@ -65,14 +95,11 @@ class TrainingData(NamedTuple):
 
 def read_training_data(table: RawTable, column_flags: ColumnFlags) -> TrainingData:
     """Read a file that is in this process."""
-    features, target = read_columns(table, table, column_flags)
-    return TrainingData.of(features, target)
+    return TrainingData.of(read_columns(table, table, column_flags))
 
 
-def read_columns(
-    table: RawTable, target_table: RawTable, column_flags: ColumnFlags
-) -> tuple[Features, TargetColumn]:
-    """Read the features from `table`, and the target from `target_table`.
+def read_columns(table: RawTable, target_table: RawTable, column_flags: ColumnFlags) -> Columns:
+    """Read the features from `table`, and the target and the weights from `target_table`.
 
     The two differ on a cluster, where this process sees all targets but only the first features.
     """
@@ -85,12 +112,42 @@ def read_columns(
         ColumnReader(target_table, target_name),
         column_flags.task,
         categorical=target_name in declared_categorical,
+        prefer_classes=column_flags.prefer_classes,
     )
-    left_out = {target_name, *ignored}
+    weight_name = None
+    weights = None
+    if column_flags.weight is not None:
+        weight_name = table.find_column(column_flags.weight, "--weight")
+        if weight_name == target_name:
+            raise ValueError(f"--weight and --target both name {target_name!r}. Name two columns.")
+        weights = read_weights(ColumnReader(target_table, weight_name), target.values)
+    directions = parse_monotonic(column_flags.monotonic, table)
+
+    left_out = {target_name, weight_name, *ignored}
     feature_names = [name for name in table.columns if name not in left_out]
     features = _read_features(table, feature_names, declared_categorical)
+    _check_directions(directions, features, target)
     table.notes.warn()
-    return features, target
+    return Columns(features, target, weight_name, weights, directions)
+
+
+def _check_directions(directions: dict[str, int], features: Features, target: TargetColumn) -> None:
+    if directions and target.n_classes > 2:
+        raise ValueError(
+            f"--monotonic needs a target of numbers or of two classes, but the {target.label} has "
+            f"{target.n_classes:,} classes. If they are amounts, pass --task regression."
+        )
+    for name in directions:
+        if name not in features.X.column_names:
+            raise ValueError(
+                f"--monotonic names {name!r}, which the model does not learn from: it is the "
+                "target, the weight, in --ignore or like an ID."
+            )
+        if name in features.categorical:
+            raise ValueError(
+                f"--monotonic names {name!r}, whose levels have no order. Name a column of numbers "
+                "or dates."
+            )
 
 
 def _read_features(table: RawTable, names: list[str], declared_categorical: list[str]) -> Features:

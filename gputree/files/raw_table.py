@@ -1,5 +1,6 @@
 """A parsed file whose header has been checked, and whose columns have no types yet."""
 
+import copy
 import difflib
 import re
 import unicodedata
@@ -111,6 +112,12 @@ class RawTable:
             held.append(rows)
         # The last two go together, so that a row of totals has others to be compared with.
         yield cls(file.path, file.options, heading, pa.concat_tables(held), n_rows_above)
+
+    def with_new_notes(self) -> "RawTable":
+        """Return the same columns, to be read again without counting anything twice."""
+        table = copy.copy(self)
+        table.notes = Notes(self.path, self._assumptions)
+        return table
 
     @cached_property
     def number_readings(self) -> list[Readings]:

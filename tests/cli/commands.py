@@ -73,6 +73,19 @@ def predict(file, *flags):
     return Prediction(dict(zip(header, columns, strict=True)), result.stderr)
 
 
+def table_after(report, heading):
+    """Return the cells of the report's table whose header starts so, by each line's first."""
+    lines = re.search(rf"^{re.escape(heading)}.*\n((?:.+\n)+)", report, re.MULTILINE)[1]
+    rows = [re.split(r" {2,}", line.strip()) for line in lines.splitlines()]
+    return {name: cells for name, *cells in rows if cells}
+
+
+def numbers(cells):
+    """Read cells such as "1,000" and "12.5%", and "-" as NaN."""
+    texts = ["nan" if cell == "-" else cell for cell in cells]
+    return [float(text.replace(",", "").replace("%", "e-2")) for text in texts]
+
+
 def write_csv(name="t.csv", /, **columns):
     """Write columns without any quoting, and return the file's name."""
     rows = [list(columns), *zip(*columns.values(), strict=True)]

@@ -39,6 +39,7 @@ def files(tmp_path_factory):
             "city": pa.array(city).dictionary_encode(),
             "count": pa.array(random.integers(5, size=n_rows), mask=rows > 320),
             "day": [datetime.date(2024, 1, 1 + row % 28) for row in range(n_rows)],
+            "weight": rows % 4,
             "late": pa.array(np.where(delay > 0, "yes", "no"), mask=rows % 50 == 7),
         }
     )
@@ -64,8 +65,8 @@ def fit_in_a_process(*arguments):
 def test_any_rows_of_a_folder_are_those_of_one_file(files, monkeypatch):
     monkeypatch.setattr(parquet_folder, "_PARTITION_VALUES", 500)
     options = ReadOptions()
-    column_flags = ColumnFlags("late", task=None, ignore=None, categorical=None)
-    subset = np.arange(0, 323, 3)
+    column_flags = ColumnFlags("late", task=None, ignore=None, categorical=None, weight="weight")
+    subset = np.arange(0, 240, 3)
     of_file = read_training_data(RawTable.read(files / "whole.parquet", options), column_flags)
     expected = of_file.rows.take(subset)
 
@@ -73,11 +74,12 @@ def test_any_rows_of_a_folder_are_those_of_one_file(files, monkeypatch):
         of_folder = read_training_folder(files / "parts", options, column_flags)
         actual = of_folder.rows.take(subset)
         frame = actual.estimator_input()
-        X = pa.Table.from_pandas(frame.compute(), preserve_index=False)
+        X = actual.in_memory().X
 
     assert frame.npartitions == 4
     assert X.to_pydict() == expected.X.to_pydict()
     assert actual.y.tolist() == expected.y.tolist()
+    assert actual.weights.tolist() == expected.weights.tolist()
     assert of_folder.categorical == ["city"]
 
 

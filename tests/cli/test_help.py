@@ -4,7 +4,7 @@ import pytest
 
 from tests.cli.commands import WEATHER, invoke, run
 
-COMMANDS = ["demo", "rank", "fit", "show", "predict", "doctor"]
+COMMANDS = ["demo", "rank", "fit", "evaluate", "show", "predict", "doctor"]
 
 
 def test_help_lists_every_command():
@@ -18,6 +18,7 @@ def test_help_lists_every_command():
         ("demo", "Adult"),
         ("rank", "Reading the file"),
         ("fit", "Held-out rows"),
+        ("evaluate", "side by side"),
         ("show", "For SQL"),
         ("predict", "Reading the file"),
         ("doctor", "back ends"),

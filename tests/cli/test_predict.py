@@ -168,3 +168,36 @@ def test_a_failure_leaves_the_old_output_whole(monkeypatch):
 def test_bad_input_exits_with_one_message(arguments, message):
     fit(write_csv(x=[1, 2], prediction=[1, 1], y=[0.5, 1]), *UNPRUNED)
     assert message in error_of("predict", *arguments.split())
+
+
+@pytest.mark.parametrize(
+    ("y", "threshold", "expected"),
+    [
+        ("aaab" + "abbb", "0.25", "bb"),
+        ("aaab" + "abbb", "0.76", "aa"),
+        ("aaab" + "abbb", "A=0.25", "aa"),
+        ([0, 0, 0, 1, 0, 1, 1, 1], "0=0.8", "11"),
+        ("aabc" + "bbbc", "c=0.25", "cc"),
+        ("aabb" + "bbbc", "b=0.8", "ac"),
+    ],
+)
+def test_a_threshold_gives_its_class_from_there_up_and_else_the_next_best(y, threshold, expected):
+    fit(write_csv(x=[0] * 4 + [1] * 4, y=y), *UNPRUNED)
+    columns = predict(write_csv(x=[0, 1]), "--threshold", threshold).columns
+    assert columns == {"prediction": list(expected)}
+
+
+@pytest.mark.parametrize(
+    ("y", "threshold", "message"),
+    [
+        ("abb", "30%", "from 0 to 1"),
+        ("abb", "a=1.5", "from 0 to 1"),
+        ("abb", "nan", "from 0 to 1"),
+        ("abb", "c=0.5", "its classes are 'a', 'b'"),
+        ("abc", "0.5", "must name one, as in c=0.5"),
+        ([0.5, 1, 2], "0.5", "predicts numbers"),
+    ],
+)
+def test_a_bad_threshold_is_refused(y, threshold, message):
+    fit(write_csv(x=[1, 2, 3], y=y), *UNPRUNED)
+    assert message in error_of("predict", "m.json", "t.csv", "--threshold", threshold)

@@ -26,4 +26,28 @@ def test_rank_prints_dates_and_names_as_they_are():
 )
 def test_a_target_that_is_not_classes_is_refused(y, message):
     file = write_csv(x=[1, 2], y=y)
-    assert message in error_of("rank", file, "--target", "y")
+    assert message in error_of("rank", file, "--target", "y", "--task", "classification")
+
+
+@pytest.mark.parametrize(
+    ("y", "flags", "last_measure"),
+    [
+        (range(30), [], "gini_index"),
+        ([f"{value}.0" for value in range(30)], [], "gini_index"),
+        ([f"2024-01-{day + 1:02}" for day in range(30)], [], "gini_index"),
+        (range(30), ["--task", "regression"], "r2"),
+        ([value / 2 for value in range(30)], [], "r2"),
+    ],
+)
+def test_only_fractions_or_the_flag_mean_regression(y, flags, last_measure):
+    output = run("rank", write_csv(x=range(30), y=y), "--target", "y", *flags).stdout
+    assert output.splitlines()[0].split()[-1] == last_measure
+
+
+def test_a_regression_ranks_by_the_weighted_fall_in_squared_error():
+    file = write_csv(kind="abab", x=[1, 2, 3, 4], w=[3, 3, 1, 1], y=[0.5, 0.5, 4.5, 4.5])
+    lines = run("rank", file, "--target", "y", "--weight", "w").stdout.splitlines()
+    assert [line.split() for line in lines[1:]] == [
+        ["x", "2.5", "3", "1.0000"],
+        ["kind", "-", "0", "0.0000"],
+    ]

@@ -1,0 +1,109 @@
+"""Permutation importances: how much worse a model does on some rows once a column is shuffled.
+
+The error is the squared one, of the numbers or of the probabilities. Accuracy would miss a column
+that moves probabilities but no class, and a few sure errors would swamp the log-loss.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from gputree.cli.evaluation.outcomes import predict_outcomes
+from gputree.cli.labelled_rows import LabelledRows
+from gputree.cli.output import TextTable
+from gputree.export.labels import shorten
+from gputree.table.printing import quoted
+
+MAX_LISTED_COLUMNS = 10
+#: Each column costs one prediction of at most this many rows,
+_MAX_ROWS = 5_000
+#: and of a wide table at most this many values.
+_MAX_VALUES = 2**21
+#: Fewer rows are shuffled several times, up to this often.
+_MAX_REPEATS = 10
+#: Of a wider table, only the columns that training used most are shuffled.
+_MAX_SHUFFLED_COLUMNS = 50
+
+
+class _Rise(NamedTuple):
+    """How much shuffling a column adds to the error."""
+
+    name: str
+    size: float
+    standard_error: float
+
+
+def importance_table(model: BaseEstimator, rows: LabelledRows, seed: int) -> TextTable:
+    """Return the columns whose shuffling harms the model most on a sample of `rows`."""
+    random = np.random.default_rng(seed)
+    max_rows = min(_MAX_ROWS, _MAX_VALUES // rows.X.num_columns)
+    n_rows = min(rows.n_rows, max_rows)
+    sample = rows.take(np.sort(random.choice(rows.n_rows, n_rows, replace=False))).in_memory()
+    n_repeats = min(max_rows // n_rows, _MAX_REPEATS)
+    repeated = sample.take(np.tile(np.arange(n_rows), n_repeats))
+    shuffled_order = np.concatenate([random.permutation(n_rows) for _ in range(n_repeats)])
+
+    is_classifier = hasattr(model, "classes_")
+    errors = predict_outcomes(model, sample).squared_errors
+    mean_error = np.average(errors, weights=sample.weights)
+    columns = _columns_to_shuffle(model, rows.X.num_columns)
+    rises = []
+    for column in columns:
+        name = sample.X.column_names[column]
+        X = repeated.X.set_column(column, name, sample.X[column].take(shuffled_order))
+        shuffled_errors = predict_outcomes(model, repeated._replace(X=X)).squared_errors
+        differences = (shuffled_errors.reshape(n_repeats, n_rows) - errors).mean(axis=0)
+        rise = _mean_rise(name, differences, sample.weights)
+        if rise.size > 0:
+            rises.append(rise if is_classifier else _as_root(rise, mean_error))
+    rises = sorted(rises, key=lambda rise: -rise.size)[:MAX_LISTED_COLUMNS]
+
+    metric = "Brier score" if is_classifier else "RMSE"
+    baseline = mean_error if is_classifier else mean_error**0.5
+    note = f"Each was shuffled among {n_rows:,} rows, whose {metric} is {baseline:.4g}."
+    if not rises:
+        note = f"No column raises the {metric} when it is shuffled among {n_rows:,} rows."
+    if len(columns) < rows.X.num_columns:
+        note += f" Only the {len(columns)} columns that training used most were tried."
+    return _table(rises, metric, note)
+
+
+def _columns_to_shuffle(model: BaseEstimator, n_cols: int) -> list[int]:
+    if n_cols <= _MAX_SHUFFLED_COLUMNS:
+        return list(range(n_cols))
+    most_used_first = np.argsort(-model.feature_importances_, kind="stable")
+    return most_used_first[:_MAX_SHUFFLED_COLUMNS].tolist()
+
+
+def _mean_rise(name: str, differences: np.ndarray, weights: np.ndarray | None) -> _Rise:
+    """Average the rise in each row's squared error."""
+    shares = np.full(len(differences), 1.0) if weights is None else weights.copy()
+    shares /= shares.sum()
+    mean = (shares * differences).sum()
+    return _Rise(name, mean, float(np.linalg.norm(shares * (differences - mean))))
+
+
+def _as_root(rise: _Rise, mean_error: float) -> _Rise:
+    """Turn a rise of the mean squared error into one of its root, which has the target's unit."""
+    shuffled_root = (mean_error + rise.size) ** 0.5
+    size = shuffled_root - mean_error**0.5
+    return _Rise(rise.name, size, rise.standard_error / (2 * shuffled_root))
+
+
+def _table(rises: list[_Rise], metric: str, note: str) -> TextTable:
+    sizes = np.array([rise.size for rise in rises])
+    largest = sizes.max(initial=0) or 1.0
+    # The largest gets three digits, and a rise that then rounds to 0 is not worth a line.
+    decimals = max(2 - int(np.floor(np.log10(largest))), 0)
+    rises = [rise for rise in rises if round(rise.size, decimals)]
+    lines = [
+        [
+            shorten(quoted(rise.name)),
+            f"{rise.size:,.{decimals}f}",
+            f"{rise.standard_error:,.{decimals}f}",
+        ]
+        for rise in rises
+    ]
+    header = ["Important columns", f"rise in {metric}", "± 1 s.e."]
+    return TextTable("", header, lines, note, bars=sizes[: len(rises)] / largest)
