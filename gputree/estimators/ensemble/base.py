@@ -7,9 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils import Tags, metadata_routing
+from sklearn.utils import metadata_routing
 
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import Array
@@ -17,15 +15,11 @@ from gputree.estimators import checks, prediction
 from gputree.estimators.base import BaseModel
 from gputree.estimators.ensemble.members import FlatForestCache, make_members, packed_trees
 from gputree.estimators.fit.forest import count_members, fit_forest
+from gputree.estimators.fit.kept_targets import check_kept_targets
 from gputree.estimators.fit.parameters import Parameters
 from gputree.estimators.fit.seeds import tree_seed
+from gputree.estimators.reasons import ReasonsMixin
 from gputree.estimators.tree.base import BaseTree
-from gputree.estimators.tree.cart import (
-    CLASSIFICATION_CRITERIA,
-    REGRESSION_CRITERIA,
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-)
 from gputree.export.fitted import Fitted, PackedTrees
 from gputree.table.source import is_dask
 from gputree.tree.packed import PackedTree
@@ -34,7 +28,7 @@ from gputree.tree.packed import PackedTree
 _NOT_FOR_MEMBERS = ("class_weight", "verbose")
 
 
-class BaseForest(BaseModel):
+class BaseForest(ReasonsMixin, BaseModel):
     """A model that averages many trees, each of which is also an estimator in `estimators_`."""
 
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}
@@ -83,15 +77,17 @@ class BaseForest(BaseModel):
     def _adopt(self, fitted: Fitted, kept_members: Sequence[BaseTree] = ()) -> None:
         """After a warm start, the first trees already have their estimators in `kept_members`."""
         if not isinstance(fitted.trees, PackedTrees):  # As from a model file.
+            check_kept_targets(fitted)
             packed = [PackedTree.of(tree) for tree in fitted.trees]
             fitted = replace(fitted, trees=PackedTrees(packed, fitted.n_outputs))
         new_members = make_members(self._member_template(), fitted, first=len(kept_members))
-        attributes = {
-            "estimators_": [*kept_members, *new_members],
-            "_flat_forest": FlatForestCache(),
-        }
+        attributes = {"estimators_": [*kept_members, *new_members]} | self._new_caches()
         # Only the members hold the trees, so that dropping a member frees its memory.
         self._replace_fit(replace(fitted, trees=PackedTrees([], fitted.n_outputs)), attributes)
+
+    def _new_caches(self) -> dict[str, Any]:
+        """Return the attributes that keep work between predictions. Pickles leave them out."""
+        return {"_flat_forest": FlatForestCache()}
 
     def _member_template(self) -> BaseTree:
         """Return an unfitted tree with those of the forest's parameters that members have too."""
@@ -204,13 +200,14 @@ class BaseForest(BaseModel):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        state.pop("_flat_forest", None)
+        for name in self._new_caches():
+            state.pop(name, None)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if self.__sklearn_is_fitted__():
-            self._flat_forest = FlatForestCache()
+            self.__dict__.update(self._new_caches())
 
 
 def _check_warm_start(n_kept: int, n_members: int) -> None:
@@ -224,130 +221,3 @@ def _check_warm_start(n_kept: int, n_members: int) -> None:
             "Warm-start fitting without increasing n_estimators does not fit new trees.",
             stacklevel=3,
         )
-
-
-class BaseForestClassifier(ClassifierMixin, BaseForest):
-    """A forest that predicts classes."""
-
-    __metadata_request__predict_proba: ClassVar = {"check_input": metadata_routing.UNUSED}
-
-    _member_class = DecisionTreeClassifier
-    _criteria = CLASSIFICATION_CRITERIA
-
-    def predict(self, X: Any, check_input: bool = True) -> Array:
-        """Return the class of highest `predict_proba`. Of equal ones, the first wins.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_samples, n_features)
-            On the host, a GPU or Dask.
-        check_input : bool, default=True
-            Accepted as by the single trees. Input is always checked.
-
-        Returns
-        -------
-        array of shape (n_samples,) or (n_samples, n_outputs)
-            Where X is, but on the host if a GPU cannot hold the classes. For Dask it is lazy.
-        """
-        return self._predict("predict", X, prediction.to_classes)
-
-    def predict_proba(self, X: Any, check_input: bool = True) -> Array | list[Array]:
-        """Return the mean of the members' class shares.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_samples, n_features)
-            On the host, a GPU or Dask.
-        check_input : bool, default=True
-            Accepted as by the single trees. Input is always checked.
-
-        Returns
-        -------
-        array of shape (n_samples, n_classes), or for several outputs a list of them
-            In the order of `classes_`, where X is. For Dask it is lazy.
-        """
-        shares = self._predict("predict_proba", X, prediction.to_shares)
-        return prediction.split_by_output(self._fit_result, shares)
-
-    def predict_log_proba(self, X: Any) -> Array | list[Array]:
-        """Return the natural logarithm of `predict_proba`.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_samples, n_features)
-            On the host, a GPU or Dask.
-
-        Returns
-        -------
-        array of shape (n_samples, n_classes), or for several outputs a list of them
-            Minus infinity for a class that all of a row's leaves lack.
-        """
-        logarithms = self._predict("predict_log_proba", X, prediction.to_log_shares)
-        return prediction.split_by_output(self._fit_result, logarithms)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of `predict`.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_samples, n_features)
-            On the host, a GPU or Dask.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The true classes.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts.
-
-        Returns
-        -------
-        float
-            The share of the rows that are right, in all their outputs.
-        """
-        return prediction.accuracy(y, self.predict(X), sample_weight)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-
-class BaseForestRegressor(RegressorMixin, BaseForest):
-    """A forest that predicts numbers."""
-
-    _member_class = DecisionTreeRegressor
-    _criteria = REGRESSION_CRITERIA
-
-    def predict(self, X: Any, check_input: bool = True) -> Array:
-        """Return the mean of the members' predictions.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_samples, n_features)
-            On the host, a GPU or Dask.
-        check_input : bool, default=True
-            Accepted as by the single trees. Input is always checked.
-
-        Returns
-        -------
-        array of shape (n_samples,) or (n_samples, n_outputs)
-            Where X is. For Dask it is lazy.
-        """
-        return self._predict("predict", X, prediction.to_numbers)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the coefficient of determination, R², of `predict`.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_samples, n_features)
-            On the host, a GPU or Dask.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The true numbers.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts.
-
-        Returns
-        -------
-        float
-            1 for a perfect fit, and 0 for always predicting the mean. Outputs count equally.
-        """
-        return prediction.score_on_host(r2_score, y, self.predict(X), sample_weight)

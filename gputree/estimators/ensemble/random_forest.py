@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from gputree.estimators.base import PUBLIC_MODULE
-from gputree.estimators.ensemble.base import BaseForestClassifier, BaseForestRegressor
+from gputree.estimators.ensemble.classifier import BaseForestClassifier
+from gputree.estimators.ensemble.regressor import BaseForestRegressor
 
 
 class RandomForestClassifier(BaseForestClassifier):
@@ -75,6 +76,9 @@ class RandomForestClassifier(BaseForestClassifier):
         Charge a category of more than 32 levels the gain that noise would reach with as many, so
         that a postcode or a ticket number wins only the splits that it deserves. False gives the
         textbook's best subset.
+    oob_importances : bool, default=False
+        Whether to measure how far the out-of-bag score falls when each column is shuffled. Unlike
+        `feature_importances_`, that does not favour columns of many values. It needs `bootstrap`.
     device : {"auto", "cuda", "cuda:N", "cpu", "numba", "numpy"}, default="auto"
         Where to train. The result is the same everywhere, and predicts on any machine. "auto" goes
         by the size and the place of X, and "cpu" is Numba if that can be imported.
@@ -102,6 +106,10 @@ class RandomForestClassifier(BaseForestClassifier):
         Only with `oob_score`: the score of the rows that some tree did not draw.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes[, n_outputs])
         Only with `oob_score`: each row's class shares by the trees that did not draw it.
+    oob_importances_ : ndarray of shape (n_features,)
+        Only with `oob_importances`: the fall in out-of-bag score when each column is shuffled.
+    expected_value_ : ndarray of shape (n_classes,), or for several outputs a list of them
+        What a row's `shap_values` start from.
     n_features_in_ : int
         The number of columns in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -151,6 +159,7 @@ class RandomForestClassifier(BaseForestClassifier):
         max_bins: int | None = None,
         categorical_features: Any = None,
         regularize_categories: bool = True,
+        oob_importances: bool = False,
         device: str = "auto",
         memory_limit: int | str | None = None,
     ) -> None:
@@ -176,6 +185,7 @@ class RandomForestClassifier(BaseForestClassifier):
         self.max_bins = max_bins
         self.categorical_features = categorical_features
         self.regularize_categories = regularize_categories
+        self.oob_importances = oob_importances
         self.device = device
         self.memory_limit = memory_limit
 
@@ -244,6 +254,12 @@ class RandomForestRegressor(BaseForestRegressor):
         Charge a category of more than 32 levels the gain that noise would reach with as many, so
         that a postcode or a ticket number wins only the splits that it deserves. False gives the
         textbook's best subset.
+    oob_importances : bool, default=False
+        Whether to measure how far the out-of-bag score falls when each column is shuffled. Unlike
+        `feature_importances_`, that does not favour columns of many values. It needs `bootstrap`.
+    keep_targets : bool, default=False
+        Whether to keep y, and the training rows of each leaf, for `predict_quantiles`. That takes
+        up to 4 bytes for each row and tree, also in a model file.
     device : {"auto", "cuda", "cuda:N", "cpu", "numba", "numpy"}, default="auto"
         Where to train. The result is the same everywhere, and predicts on any machine. "auto" goes
         by the size and the place of X, and "cpu" is Numba if that can be imported.
@@ -267,6 +283,10 @@ class RandomForestRegressor(BaseForestRegressor):
         Only with `oob_score`: the score of the rows that some tree did not draw.
     oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
         Only with `oob_score`: each row's prediction by the trees that did not draw it.
+    oob_importances_ : ndarray of shape (n_features,)
+        Only with `oob_importances`: the fall in out-of-bag score when each column is shuffled.
+    expected_value_ : float, or for several outputs ndarray of shape (n_outputs,)
+        What a row's `shap_values` start from.
     n_features_in_ : int
         The number of columns in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -315,6 +335,8 @@ class RandomForestRegressor(BaseForestRegressor):
         max_bins: int | None = None,
         categorical_features: Any = None,
         regularize_categories: bool = True,
+        oob_importances: bool = False,
+        keep_targets: bool = False,
         device: str = "auto",
         memory_limit: int | str | None = None,
     ) -> None:
@@ -339,5 +361,7 @@ class RandomForestRegressor(BaseForestRegressor):
         self.max_bins = max_bins
         self.categorical_features = categorical_features
         self.regularize_categories = regularize_categories
+        self.oob_importances = oob_importances
+        self.keep_targets = keep_targets
         self.device = device
         self.memory_limit = memory_limit

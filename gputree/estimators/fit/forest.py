@@ -11,7 +11,8 @@ from gputree.estimators import checks
 from gputree.estimators.fit import seeds
 from gputree.estimators.fit.context import FitContext, fit_context
 from gputree.estimators.fit.inputs import InputData, convert_table
-from gputree.estimators.fit.out_of_bag import score_out_of_bag
+from gputree.estimators.fit.kept_targets import keep_targets
+from gputree.estimators.fit.out_of_bag import OutOfBag
 from gputree.estimators.fit.parameters import Parameters
 from gputree.estimators.fit.targets import TargetSchema
 from gputree.estimators.fit.training import (
@@ -42,6 +43,7 @@ def count_members(parameters: Parameters) -> int:
 def fit_forest(parameters: Parameters, data: InputData, previous: Fitted | None) -> Fitted:
     """Grow a forest on `data`. For a warm start, the members of `previous` are its first ones."""
     checks.check_non_negative("ccp_alpha", parameters.ccp_alpha)
+    checks.check_flag("keep_targets", parameters.keep_targets)
     _check_bootstrap_parameters(parameters)
     with fit_context(parameters, [data], _MEMBER_WORK * count_members(parameters)) as context:
         return _grow_members(context, data, previous)
@@ -84,10 +86,19 @@ def _grow_members(context: FitContext, data: InputData, previous: Fitted | None)
         seeds=[*kept_seeds, *new_seeds],
         sampling=_sampling(training, bootstrap),
     )
-    if bootstrap is None or not parameters.oob_score:
+    if parameters.keep_targets:
+        kept_so_far = None if previous is None else previous.kept_targets
+        kept_targets = keep_targets(context, fitted, dataset, bootstrap, kept_so_far)
+        fitted = replace(fitted, kept_targets=kept_targets)
+    if bootstrap is None or not (parameters.oob_score or parameters.oob_importances):
         return fitted
-    score, predictions = score_out_of_bag(context, fitted, dataset, bootstrap)
-    return replace(fitted, oob_score=score, oob_predictions=predictions)
+
+    votes = OutOfBag(context, fitted, dataset, bootstrap)
+    if parameters.oob_score:
+        fitted = replace(fitted, oob_score=votes.score(), oob_predictions=votes.predictions())
+    if parameters.oob_importances:
+        fitted = replace(fitted, oob_importances=votes.importances())
+    return fitted
 
 
 def _check_bootstrap_parameters(parameters: Parameters) -> None:
@@ -96,6 +107,8 @@ def _check_bootstrap_parameters(parameters: Parameters) -> None:
         checks.check_flag("oob_score", parameters.oob_score)
     if not bootstrap and parameters.oob_score:
         raise ValueError("oob_score needs bootstrap=True.")
+    if checks.check_flag("oob_importances", parameters.oob_importances) and not bootstrap:
+        raise ValueError("oob_importances needs bootstrap=True.")
     if not bootstrap and parameters.max_samples is not None:
         raise ValueError("max_samples needs bootstrap=True.")
 

@@ -54,6 +54,8 @@ class Parameters:
     bootstrap: bool = False
     max_samples: float | None = None
     oob_score: bool | Callable[..., float] = False
+    oob_importances: bool = False
+    keep_targets: bool = False
 
     # These never change the result.
     device: str = "auto"
