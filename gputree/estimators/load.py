@@ -8,6 +8,8 @@ from sklearn.base import is_classifier
 from gputree.estimators.base import BaseModel
 from gputree.estimators.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from gputree.estimators.ensemble.random_forest import RandomForestClassifier, RandomForestRegressor
+from gputree.estimators.rule_list.model import RuleList
+from gputree.estimators.rule_list.saved import holds_rules, read_rules
 from gputree.estimators.tree.c45 import C45Classifier
 from gputree.estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.estimators.tree.extra_tree import ExtraTreeClassifier, ExtraTreeRegressor
@@ -34,7 +36,7 @@ ESTIMATORS = {cls.__name__: cls for cls in _CLASSES}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Return the fitted estimator that `save` wrote, in this release or an earlier one.
+    """Return the fitted estimator or rule list that `save` wrote, in this or an earlier release.
 
     Nothing in the file is run, so unlike a pickle it need not be trusted.
 
@@ -45,7 +47,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    estimator
+    estimator or RuleList
         Of the class that was saved, or for a user's subclass of its base in gputree.
 
     Raises
@@ -62,6 +64,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     path = path_of(path)
     with document.errors_naming(path):
+        if holds_rules(path):
+            return RuleList(read_rules(path))
         name, parameters, fitted = document.read(path)
         require(name in ESTIMATORS, f"{name!r} is not an estimator of gputree")
         cls = ESTIMATORS[name]

@@ -9,6 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from gputree.export.labels import TreeLabels
+from gputree.table.column import Column
 from gputree.table.printing import rule_threshold
 from gputree.tree.tree import Missing
 
@@ -20,6 +21,15 @@ class Bound(NamedTuple):
     residual: float  #: as `Tree.threshold_residual`
     text: str  #: the threshold as it is printed, which may be rounded
     printed_value_goes_left: bool  #: decides between "<=" and "<"
+    margin: float  #: as `Tree.margin`
+
+
+def bound_of(column: Column, threshold: float, residual: float, margin: float) -> Bound:
+    """Return the bound at a threshold of this column."""
+    if threshold == inf:
+        return Bound(threshold, residual, "", printed_value_goes_left=True, margin=margin)
+    text, goes_left = rule_threshold(column, threshold, residual, margin)
+    return Bound(threshold, residual, text, goes_left, margin)
 
 
 class Condition(NamedTuple):
@@ -63,6 +73,13 @@ class PathConditions:
 
     def texts(self, node: int) -> dict[int, str]:
         """Return the text of each column's condition, in the order of the columns' first splits."""
+        return {column: printed.text for column, printed in self._by_column(node).items()}
+
+    def conditions(self, node: int) -> dict[int, Condition]:
+        """Return each column's condition, in the same order."""
+        return {column: printed.condition for column, printed in self._by_column(node).items()}
+
+    def _by_column(self, node: int) -> dict[int, _PrintedCondition]:
         tree = self._tree
         uncached_path = []
         ancestor = node
@@ -80,7 +97,7 @@ class PathConditions:
             by_column[column] = _PrintedCondition(condition, self._text(column, condition))
             if tree.is_split[child]:
                 self._cache[child] = by_column
-        return {column: printed.text for column, printed in by_column.items()}
+        return by_column
 
     def _branch_condition(self, child: int) -> Condition:
         """Return the condition of the one branch that leads to `child`."""
@@ -106,11 +123,8 @@ class PathConditions:
         tree = self._tree
         threshold = tree.threshold.item(split)
         residual = tree.threshold_residual.item(split)
-        if threshold == inf:
-            return Bound(threshold, residual, text="", printed_value_goes_left=True)
         column = self._labels.fitted.schema.columns[tree.feature[split]]
-        text, goes_left = rule_threshold(column, threshold, residual, tree.margin.item(split))
-        return Bound(threshold, residual, text, goes_left)
+        return bound_of(column, threshold, residual, tree.margin.item(split))
 
     def _text(self, column: int, condition: Condition) -> str:
         labels = self._labels
@@ -123,11 +137,11 @@ class PathConditions:
         if condition.excluded_levels:
             text = labels.level_condition(column, sorted(condition.excluded_levels), negated=True)
         else:
-            text = _range_text(name, condition.lower, condition.upper)
+            text = range_text(name, condition.lower, condition.upper)
         return f"({text} or missing)" if condition.allows_missing else text
 
 
-def _range_text(name: str, lower: Bound | None, upper: Bound | None) -> str:
+def range_text(name: str, lower: Bound | None, upper: Bound | None) -> str:
     """Return a text such as "x > 1", "x <= 2" or "1 < x <= 2"."""
     if upper is None or upper.threshold == inf:
         if lower is None:

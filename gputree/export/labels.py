@@ -46,6 +46,16 @@ def shorten(name: str) -> str:
     return f"{name[:head_length]}…{name[-tail_length:]}"
 
 
+def levels_text(name: str, levels: list[str], negated: bool) -> str:
+    """Say that a column has one of these levels, or if `negated` none of them."""
+    if len(levels) == 1:
+        operator = "!=" if negated else "="
+        return f"{name} {operator} {levels[0]}"
+    operator = "not in" if negated else "in"
+    listed = ", ".join(levels)
+    return f"{name} {operator} {{{listed}}}"
+
+
 class TreeLabels:
     """Describes the branches and nodes of one tree in words.
 
@@ -114,16 +124,11 @@ class TreeLabels:
         levels = [self._abbreviated(level_name(schema_column, key)) for key in keys]
         if levels == ["missing"]:
             return f"{name} is missing"
-        if len(levels) == 1:
-            operator = "!=" if negated else "="
-            return f"{name} {operator} {levels[0]}"
         if self.abbreviate and len(levels) > _MAX_LISTED_LEVELS:
             n_shown = _MAX_LISTED_LEVELS - 1
             n_hidden = len(levels) - n_shown
             levels = [*levels[:n_shown], f"… {n_hidden:,} more"]
-        operator = "not in" if negated else "in"
-        listed = ", ".join(levels)
-        return f"{name} {operator} {{{listed}}}"
+        return levels_text(name, levels, negated)
 
     def format_mean(self, output: int, mean: float) -> str:
         digits = self._mean_digits[output]

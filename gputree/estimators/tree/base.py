@@ -21,8 +21,8 @@ from gputree.tree.tree import Tree
 
 #: Lighter weights, such as AdaBoost's, were not meant as numbers of cases.
 _LEAST_MEAN_WEIGHT = 0.1
-#: More pruning steps are left out of a model file. These take about half a megabyte.
-_MAX_SAVED_STEPS = 10_000
+#: More pruning steps are left out of a model file. These take about 100 kB.
+_MAX_SAVED_STEPS = 2_000
 
 
 class BaseTree(TreeModel):
@@ -177,7 +177,7 @@ class BaseTree(TreeModel):
 
         A RandomState among the parameters is saved as None. Of a splitter only the description is
         kept, so set `cv` again before fitting the loaded model anew. `pruning_steps_` is left out
-        if it has over 10,000 steps.
+        if it has over 2,000 steps.
 
         Parameters
         ----------

@@ -15,6 +15,8 @@ from gputree.backends.records import Array
 from gputree.estimators import checks
 from gputree.estimators.base import BaseModel
 from gputree.estimators.prediction import Decoder, fits_on_card
+from gputree.estimators.rule_list.fit import check_gives_rules, fit_rules, open_rows
+from gputree.estimators.rule_list.model import RuleList
 from gputree.export.dot import tree_dot
 from gputree.export.fitted import Fitted, PackedTrees
 from gputree.export.html import tree_html
@@ -201,6 +203,38 @@ class TreeModel(BaseModel):
             `prediction`, `probabilities`, `support` and `leaf`.
         """
         return tree_rules(self._fitted(feature_names))
+
+    def rule_list(
+        self, X: Any, y: Any, max_rules: int | None = None, *, sample_weight: Any = None
+    ) -> RuleList:
+        """Return a short ordered list of rules that classifies about as well as this tree.
+
+        In the manner of C4.5's rules, paths lose their needless conditions, only those that earn
+        their place are kept, and a default takes the other rows. Only for a tree of classes.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            The rows by which rules are chosen and measured: usually those of `fit`.
+        y : array-like of shape (n_samples,)
+            Their classes.
+        max_rules : int, default=None
+            The most rules, without the default. By default, as many as pay for their length.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. The tree's `class_weight` applies too.
+
+        Returns
+        -------
+        RuleList
+            A model of its own, with `len`, `predict`, `predict_proba`, `to_text`, `to_sql` and
+            `save`. It prints each rule with its coverage, precision and lift.
+        """
+        fitted = self._fitted()
+        check_gives_rules(fitted)
+        limit = checks.check_optional_integer("max_rules", max_rules, 1) or checks.UNLIMITED
+        source = open_rows(X)
+        self._check_columns(source)
+        return RuleList(fit_rules(fitted, source, y, sample_weight, limit))
 
     def explain(self, X: Any, *, feature_names: Sequence[str] | None = None) -> list[str]:
         """Return the rule that gives each row's prediction.
