@@ -79,7 +79,7 @@ class RuleList:
     >>> X, y = [[1], [2], [3], [4], [5]], ["no", "no", "no", "yes", "yes"]
     >>> rules = DecisionTreeClassifier().fit(X, y).rule_list(X, y)
     >>> len(rules), rules[0].conditions, rules.default.prediction.item()
-    (1, ('x0 <= 3.5',), 'yes')
+    (1, ('x0 > 3.5',), 'no')
     """
 
     def __init__(self, fitted: FittedRules) -> None:
