@@ -52,7 +52,7 @@ def compare(name: str, model, table: RealTable) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--flights", metavar="FILE", help="adds a column of 4,000 levels")
+    parser.add_argument("--flights", metavar="FILE", help="adds thousands of levels")
     arguments = parser.parse_args()
     tables = [adult()]
     if arguments.flights:

@@ -11,7 +11,7 @@ from gputree import DecisionTreeRegressor
 from gputree.export.fitted import Boosting
 from gputree.export.sql.cases import MAX_NESTING
 from gputree.export.sql.engines import DIALECTS
-from gputree.export.sql.expression import MAX_TREES, sql
+from gputree.export.sql.expression import sql
 from tests.export.boosters import CLASS_LINKS, LINKS, assemble_booster
 from tests.export.databases import run_in_sqlite
 
@@ -42,12 +42,13 @@ def test_extreme_scores_neither_overflow_nor_underflow(database, link, scale):
 
 
 def test_one_chain_of_trees_is_added_in_order(database):
-    booster = assemble_booster("identity", MAX_TREES, max_depth=1)
+    n_rounds = DIALECTS[database.dialect].max_chained_trees
+    booster = assemble_booster("identity", n_rounds, max_depth=1)
     assert evaluate(database, booster) == booster.values.tolist()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("link", "n_rounds"), [("logit", 2100), ("softmax", MAX_TREES + 1)])
+@pytest.mark.parametrize(("link", "n_rounds"), [("logit", 2100), ("softmax", 501)])
 def test_thousands_of_trees_stay_within_the_height_of_an_expression(database, link, n_rounds):
     booster = assemble_booster(link, n_rounds, scale=0.05, max_depth=1)
     probabilities = evaluate(database, booster, booster.classes[1])

@@ -13,7 +13,6 @@ from gputree import (
 )
 from gputree.export.sql.expression import sql
 from tests.export.boosters import CLASS_LINKS, assemble_booster
-from tests.export.databases import run_in_sqlite
 from tests.export.deployed import mixed_frame, mixed_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:column .* ID")
@@ -69,16 +68,19 @@ def test_a_booster_gives_the_class_from_its_threshold_up(database, link):
         assert run_with(database, booster.fitted, booster.X, pair) == expected
 
 
-@pytest.mark.parametrize("link", ["logit", "half_logit"])
-def test_a_boosters_row_reaches_a_threshold_that_is_its_own_probability(link):
-    booster = assemble_booster(link, scale=8)
-    assert booster.values.max() > 1 - 1e-12
-    for row in range(12):
+@pytest.mark.parametrize(
+    ("link", "n_rounds", "scale"), [("logit", 30, 0.5), ("half_logit", 5, 8), ("softmax", 2, 0.5)]
+)
+def test_a_boosters_row_reaches_a_threshold_that_is_its_own_probability(
+    database, link, n_rounds, scale
+):
+    booster = assemble_booster(link, n_rounds, scale, max_depth=2)
+    for row in range(8):
         chosen = row % 2
         threshold = booster.values[row, chosen]
-        expression = sql(booster.fitted, "sqlite", None, None, (booster.classes[chosen], threshold))
         expected = decided(booster.values, booster.classes, chosen, threshold)
-        assert run_in_sqlite(expression, booster.X) == expected
+        pair = booster.classes[chosen], threshold
+        assert run_with(database, booster.fitted, booster.X, pair) == expected
 
 
 def test_a_lone_number_is_for_the_second_of_two_classes():

@@ -25,7 +25,7 @@ import numpy as np
 from gputree.backends.ranges import positions
 from gputree.export.onnx.nodes import FlatNodes
 
-#: The most tests in a chain. With 8, a forest on 4,000 levels was a tenth larger, and no faster.
+#: The most tests in a chain. With 8, a forest on tail numbers was a tenth larger, and no faster.
 _MAX_CHAIN = 32
 #: A level takes up to two tests, and cutting chains adds less than half as many nodes again.
 MAX_NODES_PER_LEVEL = 3

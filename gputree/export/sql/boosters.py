@@ -13,6 +13,9 @@ from gputree.export.sql.operators import label_of_highest, sum_of
 
 #: For two classes, what the score is multiplied by to give the second's log-odds.
 _LOG_ODDS_PER_SCORE = {"logit": 1.0, "half_logit": 2.0}
+#: Log-odds this far below a threshold's still reach it. Users take thresholds from `predict_proba`,
+#: and the engine's rounding must not drop the very row that gave one.
+_THRESHOLD_SLACK = 1e-12
 
 
 class BoosterWriter:
@@ -54,10 +57,11 @@ class BoosterWriter:
         if threshold == 0:
             return labels[chosen]
         double = self._dialect.double_literal
+        log_odds = _lowest_log_odds(threshold) - _THRESHOLD_SLACK
         if self._link == "softmax":
-            is_reached = f"{self.value(chosen)}\n>= {double(threshold)}"
+            is_reached = f"{self.value(chosen)}\n>= {double(_sigmoid(log_odds))}"
         else:
-            limit = _lowest_log_odds(threshold) / _LOG_ODDS_PER_SCORE[self._link]
+            limit = log_odds / _LOG_ODDS_PER_SCORE[self._link]
             comparison = f">= {double(limit)}" if chosen == 1 else f"<= {double(-limit)}"
             is_reached = f"{self._score(0)} {comparison}"
         others = [index for index in range(len(labels)) if index != chosen]
@@ -85,15 +89,19 @@ class BoosterWriter:
         return [f"{self._score(0)} * {self._dialect.double_literal(factor)}"]
 
 
+def _sigmoid(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
+
+
 def _lowest_log_odds(probability: float) -> float:
     """Return the lowest float64 whose sigmoid is at least `probability`.
 
-    The logit itself could be off by a rounding, and users take thresholds from `predict_proba`.
+    Near 1 that is well below the logit, since many log-odds round to one probability.
     """
     too_low = -MAX_EXPONENT
     enough = MAX_EXPONENT
     while (middle := (too_low + enough) / 2) not in (too_low, enough):
-        if 1 / (1 + math.exp(-middle)) >= probability:
+        if _sigmoid(middle) >= probability:
             enough = middle
         else:
             too_low = middle

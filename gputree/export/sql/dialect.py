@@ -45,6 +45,9 @@ class Dialect:
     least_function = "LEAST"
     #: Of a statement. PostgreSQL and SQLite take 1 GB, but would not plan that in reasonable time.
     max_characters = 100_000_000
+    #: How many of a booster's trees are added in one chain, and so in `predict`'s order. A chain is
+    #: as high as it is long, and engines limit an expression's height to about 1,000.
+    max_chained_trees = 500
     #: Whether NaN is above all numbers, rather than failing every comparison.
     nan_is_highest = True
 

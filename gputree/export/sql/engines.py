@@ -45,6 +45,8 @@ class DuckDB(Dialect):
     """Much like PostgreSQL, but times without a zone may have nanoseconds."""
 
     title = "DuckDB"
+    #: Its time grows faster than a chain's length: 200 trees took over four times as long in one.
+    max_chained_trees = 20
     is_nan_template = "isnan({})"
     boolean_as_number_template = "CAST({} AS INTEGER)"
     infinity_template = "'{}Infinity'::DOUBLE"

@@ -21,7 +21,6 @@ from gputree.tree.tree import Missing
 #: Beyond what engines plan in reasonable time. It bounds the time spent on a refusal, too.
 MAX_NODES = 1_000_000
 #: A forest is one chain of sums, and engines limit an expression's height to about 1,000.
-#: A booster may have more trees, and then takes several chains.
 MAX_TREES = 500
 #: C4.5's probabilities that agree to 14 places tie, as in `predict`.
 _TIE_SCALE = 1e14
@@ -208,7 +207,7 @@ class _ExpressionWriter:
         baseline = self._dialect.double_literal(float(self._boosting.baseline[index]))
         terms = [self._dialect.as_double_template.format(baseline)]
         terms += self._tree_terms(self._trees[index :: self._boosting.n_scores], class_index=0)
-        return sum_in_order(terms, max_chain=1 + MAX_TREES)
+        return sum_in_order(terms, max_chain=1 + self._dialect.max_chained_trees)
 
     def _compare(self, probability: str, threshold: float, labels: list[str], chosen: int) -> str:
         """Return class `chosen` if its probability reaches the threshold, else the next best."""
