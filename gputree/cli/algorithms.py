@@ -61,9 +61,14 @@ def given_parameters(algorithm: Algorithm, parameters: dict[str, Any]) -> dict[s
     """Return the `parameters` that are not None. Raise for one that the algorithm lacks."""
     given = {name: value for name, value in parameters.items() if value is not None}
     accepted = CLASSIFIERS[algorithm]().get_params()
+    if algorithm in REGRESSORS:
+        accepted |= REGRESSORS[algorithm]().get_params()
     for name in given:
         if name not in accepted:
-            raise ValueError(f"{flag_name(name)} does not apply to --algorithm {algorithm}.")
+            advice = " Use --algorithm forest." if name == "keep_targets" else ""
+            raise ValueError(
+                f"{flag_name(name)} does not apply to --algorithm {algorithm}.{advice}"
+            )
     n_trees = given.get("n_estimators", 1)
     if not 1 <= n_trees <= MAX_TREES:
         raise ValueError(f"--trees must be from 1 to {MAX_TREES:,}, not {n_trees:,}.")

@@ -15,7 +15,14 @@ from gputree.cli.evaluation.review import ModelReview, Review
 from gputree.cli.evaluation.scores import score, score_constant, score_table
 from gputree.cli.labelled_rows import LabelledRows
 from gputree.cli.messages import print_message, step
-from gputree.cli.models import Kind, describe_size, find_class, kind_of, load_to_predict
+from gputree.cli.models import (
+    Kind,
+    describe_size,
+    find_class,
+    kind_of,
+    load_to_predict,
+    signature_of,
+)
 from gputree.cli.output import check_output, open_output, print_titled
 from gputree.cli.prediction_data import read_labelled_rows
 from gputree.export.colours import PALETTE
@@ -72,7 +79,7 @@ def evaluate(
         table = RawTable.read(file, options)
         target_name = _find_target(table, target, models)
         rows = {
-            name: read_labelled_rows(table.with_new_notes(), model._fitted(), target_name, weight)
+            name: read_labelled_rows(table.with_new_notes(), model, target_name, weight)
             for name, model in models.items()
         }
         _check_same_rows(rows, target_name)
@@ -129,7 +136,7 @@ def _find_target(table: RawTable, given: str | None, models: dict[str, BaseEstim
     """Return the file's spelling of --target, or else of the target that the models remember."""
     if given is not None:
         return table.find_column(given, "--target")
-    remembered = {model._fitted().target_name for model in models.values()} - {None}
+    remembered = {name for model in models.values() if (name := signature_of(model).target_name)}
     if not remembered:
         raise ValueError(
             f"{next(iter(models))} does not name its target. Say which column of {table.path} "
@@ -176,11 +183,17 @@ def _review_model(
 
 
 def _may_be_training_rows(model: BaseEstimator, rows: LabelledRows) -> bool:
+    kind = kind_of(model)
+    if kind == Kind.rule_list:
+        return model._fit_result.n_rows.sum() == rows.n_rows
     first_tree = model._fitted().trees[0]
-    # A forest's member counts its distinct rows, and weighs each by how often it was drawn.
-    is_forest = kind_of(model) == Kind.forest
-    n_rows = first_tree.weighted_n_node_samples if is_forest else first_tree.n_node_samples
-    return n_rows[0] == rows.n_rows
+    if kind == Kind.forest:  # A member counts its distinct rows, and weighs each by its draws.
+        return first_tree.weighted_n_node_samples[0] == rows.n_rows
+    n_fitted = first_tree.n_node_samples[0]
+    if kind == Kind.booster:  # Early stopping may have set a share of the rows aside.
+        n_fitted_if_stopped = rows.n_rows * (1 - (model.validation_fraction or 0))
+        return n_fitted == rows.n_rows or abs(n_fitted - n_fitted_if_stopped) < 1
+    return n_fitted == rows.n_rows
 
 
 def _join(

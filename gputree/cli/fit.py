@@ -12,9 +12,9 @@ from gputree.cli import flags
 from gputree.cli.algorithms import REGRESSORS, Algorithm, Prune, choose_pruning, given_parameters
 from gputree.cli.class_weights import parse_class_weight
 from gputree.cli.fit_evaluation import (
-    MIN_ANNOUNCED_ROWS,
     evaluate_by_holdout,
     evaluate_on_file,
+    fit_all_rows,
     read_test_file,
     warn_of_missed_classes,
 )
@@ -84,6 +84,9 @@ def fit(
     regularize_categories: Annotated[
         bool | None, _growth("Charge categories of many levels for noise, as by default.")
     ] = None,
+    keep_targets: Annotated[
+        bool, _growth("In a regression forest, for predict --quantiles.", "--keep-targets")
+    ] = False,
     device: flags.Device = "auto",
     n_jobs: Annotated[int | None, _machine("Threads. By default, all cores.")] = None,
     memory_limit: Annotated[
@@ -126,6 +129,7 @@ def fit(
             "class_weight": class_weight,
             "monotonic_cst": monotonic or None,
             "regularize_categories": regularize_categories,
+            "keep_targets": keep_targets or None,
             "device": device,
             "n_jobs": n_jobs,
             "memory_limit": memory_limit,
@@ -155,9 +159,7 @@ def fit(
             test_table = None if test is None else read_test_file(test, options, data)
 
         with step():
-            if data.rows.n_rows >= MIN_ANNOUNCED_ROWS:
-                print_message(f"Fitting all {data.rows.n_rows:,} rows.")
-            model = plan.fit(data.rows)
+            model = fit_all_rows(plan, will_be_scored=test is not None or holdout > 0)
             _remember_file(model, data)
             if test_table is None:
                 evaluation = evaluate_by_holdout(plan, holdout)

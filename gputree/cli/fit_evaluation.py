@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from gputree.cli.algorithms import Algorithm
 from gputree.cli.evaluation import class_tables
 from gputree.cli.evaluation.importances import importance_table
 from gputree.cli.evaluation.outcomes import ClassOutcomes, number_classes, predict_outcomes
@@ -24,7 +25,9 @@ from gputree.files.raw_table import RawTable
 from gputree.files.readings import STANDARD
 
 #: From this many rows each fit is announced, since a log shows no progress bar.
-MIN_ANNOUNCED_ROWS = 100_000
+_MIN_ANNOUNCED_ROWS = 100_000
+#: Out-of-bag importances are found on all rows, which beyond this many would cost too much.
+_MAX_OUT_OF_BAG_ROWS = 100_000
 #: Without held-out rows, so many training rows of each class show whether it is ever predicted.
 _PROBED_ROWS = 500
 
@@ -47,13 +50,24 @@ def read_test_file(path: Path, options: ReadOptions, data: TrainingData) -> RawT
     return table
 
 
+def fit_all_rows(plan: FitPlan, will_be_scored: bool) -> BaseEstimator:
+    """Return the model to keep. A forest that no rows will score judges its columns out of bag."""
+    rows = plan.data.rows
+    if rows.n_rows >= _MIN_ANNOUNCED_ROWS:
+        print_message(f"Fitting all {rows.n_rows:,} rows.")
+    has_suitable_rows = MIN_TELLING_ROWS <= rows.n_rows <= _MAX_OUT_OF_BAG_ROWS
+    is_local_forest = plan.algorithm == Algorithm.forest and not rows.on_cluster
+    if will_be_scored or not is_local_forest or not has_suitable_rows:
+        return plan.fit(rows)
+    model = plan._replace(parameters=plan.parameters | {"oob_importances": True}).fit(rows)
+    return model.set_params(oob_importances=False)  # Earlier releases can then read its file.
+
+
 def evaluate_on_file(model: BaseEstimator, plan: FitPlan, table: RawTable) -> Evaluation:
     """Score the model of all rows on another file."""
     data = plan.data
     target_format = data.formats.get(data.target_name, STANDARD)
-    rows = read_labelled_rows(
-        table, model._fitted(), data.target_name, data.weight_name, target_format
-    )
+    rows = read_labelled_rows(table, model, data.target_name, data.weight_name, target_format)
     return _evaluate(model, data.rows, rows, f"of {table.path}", plan.holdout.seed)
 
 
@@ -65,13 +79,16 @@ def evaluate_by_holdout(plan: FitPlan, share: float) -> Evaluation | None:
     train_indices, held_out_indices = plan.holdout.split(rows.y, share)
     train = rows.take(train_indices)
     held_out = rows.take(held_out_indices)
-    if rows.n_rows >= MIN_ANNOUNCED_ROWS:
+    if rows.n_rows >= _MIN_ANNOUNCED_ROWS:
         print_message(f"Fitting {train.n_rows:,} rows, to score the other {held_out.n_rows:,}.")
     seed = plan.holdout.seed
     how = "from the end" if plan.holdout.ordered else f"drawn at random (seed {seed})"
     origin = f"{how}, of a model fitted to the others"
+    parameters = {name: value for name, value in plan.parameters.items() if name != "keep_targets"}
     with warnings.catch_warnings(action="ignore"):  # The fit of all rows has given them.
-        return _evaluate(plan.fit(train), train, held_out, origin, seed)
+        return _evaluate(
+            plan._replace(parameters=parameters).fit(train), train, held_out, origin, seed
+        )
 
 
 def _evaluate(

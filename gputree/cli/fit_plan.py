@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from gputree.cli.algorithms import CLASSIFIERS, REGRESSORS, Algorithm, Prune
 from gputree.cli.holdout import HoldoutScheme
 from gputree.cli.labelled_rows import LabelledRows
+from gputree.cli.messages import flag_name
 from gputree.cli.training_data import TrainingData
 from gputree.files.phrases import list_phrase
 from gputree.pruning import CostComplexity, ErrorBased
@@ -61,12 +62,13 @@ class FitPlan(NamedTuple):
         return self.prune if rows.n_rows >= _MIN_ROWS_TO_PRUNE else Prune.none
 
     def _new_estimator(self) -> BaseEstimator:
-        if self.data.is_classification:
-            model = CLASSIFIERS[self.algorithm]()
-        elif "class_weight" in self.parameters:
-            raise ValueError("--class-weight does not apply to regression.")
-        else:
-            model = REGRESSORS[self.algorithm]()
+        model = (CLASSIFIERS if self.data.is_classification else REGRESSORS)[self.algorithm]()
+        inapplicable = self.parameters.keys() - model.get_params().keys()
+        if inapplicable:
+            raise ValueError(
+                f"{flag_name(min(inapplicable))} does not apply to {self.data.task}. If the "
+                "target was taken for what it is not, pass --task."
+            )
         if self.algorithm != Algorithm.id3:  # To ID3 every column is categorical.
             model.set_params(categorical_features=self.data.categorical)
         return model.set_params(random_state=self.holdout.seed, **self.parameters)

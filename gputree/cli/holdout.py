@@ -32,7 +32,7 @@ class HoldoutScheme(NamedTuple):
         if self.ordered:
             return TimeSeriesSplit(min(_N_FOLDS, len(y) - 1))
         # `StratifiedKFold` needs one class that has a row for each fold.
-        can_stratify = self.stratified and np.bincount(_class_indices(y)).max() >= _N_FOLDS
+        can_stratify = self.stratified and np.bincount(class_indices(y)).max() >= _N_FOLDS
         splitter = StratifiedKFold if can_stratify else KFold
         return splitter(min(_N_FOLDS, len(y)), shuffle=True, random_state=self.seed)
 
@@ -40,11 +40,11 @@ class HoldoutScheme(NamedTuple):
         """Shuffle the rows, group them by class, and take the middles of `n_drawn` equal runs."""
         order = np.random.default_rng(self.seed).permutation(len(y))
         if self.stratified:
-            order = order[np.argsort(_class_indices(y)[order], kind="stable")]
+            order = order[np.argsort(class_indices(y)[order], kind="stable")]
         middles = (2 * np.arange(n_drawn) + 1) * len(y) // (2 * n_drawn)
         return order[middles]
 
 
-def _class_indices(y: np.ndarray) -> np.ndarray:
+def class_indices(y: np.ndarray) -> np.ndarray:
     """Number the classes by their first rows. Arrow hashes text, where NumPy would sort it."""
     return pa.array(y).dictionary_encode().indices.to_numpy()

@@ -1,13 +1,17 @@
-"""Saved models as the commands see them: their kind, their size, and their classes by name."""
+"""Saved models as the commands see them: their kind, columns and size, and classes by name."""
 
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from gputree import load
+from gputree.estimators.rule_list.model import RuleList
 from gputree.files.phrases import count_phrase, list_phrase
+from gputree.files.readings import STANDARD
+from gputree.table.column import Column
 
 
 class Kind(StrEnum):
@@ -16,28 +20,56 @@ class Kind(StrEnum):
     tree = "tree"
     forest = "forest"
     booster = "booster"
+    rule_list = "rule list"
+
+
+class Signature(NamedTuple):
+    """What a model of any kind reads and predicts."""
+
+    names: list[str]
+    columns: list[Column]
+    formats: list[str]  #: each column's decimal mark or date format in the file of `fit`
+    classes: np.ndarray | None  #: None for regression
+    target_name: str | None
 
 
 def kind_of(model: BaseEstimator) -> Kind:
     """Return what kind of model this is."""
+    if isinstance(model, RuleList):
+        return Kind.rule_list
     if hasattr(model, "tree_"):
         return Kind.tree
-    return Kind.forest if model._fitted().boosting is None else Kind.booster
+    return Kind.forest if model._fit_result.boosting is None else Kind.booster
+
+
+def signature_of(model: BaseEstimator) -> Signature:
+    """Return the signature of a model of one output."""
+    fitted = model._fit_result
+    is_list = kind_of(model) == Kind.rule_list  # It comes from Python, and knows of no file.
+    formats = None if is_list else fitted.file_formats
+    return Signature(
+        names=fitted.names,
+        columns=list(fitted.schema.columns),
+        formats=list(formats or [STANDARD] * len(fitted.names)),
+        classes=getattr(model, "classes_", None),
+        target_name=None if is_list else fitted.target_name,
+    )
 
 
 def load_to_predict(path: Path) -> BaseEstimator:
-    """Load a model of one output, which then takes a table with the columns `Fitted.names`."""
+    """Load a model of one output, which then takes a table with its signature's `names`."""
     model = load(path)
-    fitted = model._fitted()
-    if fitted.n_outputs > 1:
+    if getattr(model, "n_outputs_", 1) > 1:
         raise ValueError(f"{path} has several outputs. Predict with it in Python.")
     # A model that was fitted to an array has no names, and would warn of those that X has.
-    model.feature_names_in_ = np.array(fitted.names, object)
+    model.feature_names_in_ = np.array(signature_of(model).names, object)
     return model
 
 
 def describe_size(model: BaseEstimator) -> str:
     """Return a phrase such as "3 trees, 12 leaves, depth 2"."""
+    if kind_of(model) == Kind.rule_list:
+        return f"{count_phrase(len(model), 'rule')} and a default"
     trees = model._fitted().trees
     n_leaves = 0
     depth = 0

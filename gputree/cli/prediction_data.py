@@ -7,11 +7,12 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from sklearn.base import BaseEstimator
 
 from gputree.cli.evaluation.outcomes import class_keys
 from gputree.cli.labelled_rows import LabelledRows, attach_targets
+from gputree.cli.models import Kind, Signature, kind_of, signature_of
 from gputree.cli.weight_column import read_weights
-from gputree.export.fitted import Fitted
 from gputree.files.column_reader import ColumnReader
 from gputree.files.notes import Notes
 from gputree.files.phrases import count_phrase, list_phrase
@@ -19,7 +20,7 @@ from gputree.files.raw_table import RawTable
 from gputree.files.readings import STANDARD
 from gputree.files.trained_formats import FormatSurvey
 from gputree.files.trained_types import has_format, read_as_trained
-from gputree.files.type_inference import read_inferred
+from gputree.files.type_inference import read_expecting_numbers
 from gputree.table.column import Column
 from gputree.table.values import Family
 
@@ -34,7 +35,7 @@ class ModelColumns:
 
     Parameters
     ----------
-    fitted : Fitted
+    model : estimator or RuleList
     batches : iterable of RawTable
         The whole file, which is checked here. Only all of its rows can show its formats.
     target : tuple of a name, a Column and a saved format, optional
@@ -48,17 +49,19 @@ class ModelColumns:
 
     def __init__(
         self,
-        fitted: Fitted,
+        model: BaseEstimator,
         batches: Iterable[RawTable],
         target: tuple[str, Column, str] | None = None,
     ) -> None:
-        self._fitted = fitted
-        self._columns = list(fitted.schema.columns)
-        saved_formats = list(fitted.file_formats or [STANDARD] * len(self._columns))
+        self._model = model
+        signature = signature_of(model)
+        self._features = signature.columns
+        self._columns = list(signature.columns)
+        saved_formats = list(signature.formats)
         self.n_rows = 0
         for table in batches:
             if not self.n_rows:
-                self._names = table.find_columns(fitted.names, "the model's")
+                self._names = table.find_columns(signature.names, "the model's")
                 if target:
                     self._names.append(table.find_column(target[0], "--target"))
                     self._columns.append(target[1])
@@ -88,7 +91,7 @@ class ModelColumns:
             read_as_trained(ColumnReader(table, name), column, self._formats.get(name, STANDARD))
             for name, column in zip(self._names, self._columns, strict=True)
         ]
-        for index, column in enumerate(self._fitted.schema.columns):
+        for index, column in enumerate(self._features):
             self._n_missing[index] += columns[index].null_count
             if column.levels is not None and column.family in (Family.TEXT, Family.NUMBER):
                 self._unseen[index].add(columns[index], column.levels)
@@ -98,13 +101,15 @@ class ModelColumns:
         """Tell what was assumed of the rows that were read, and what was new in them."""
         self._notes.warn()
         rows = count_phrase(self.n_rows, "row")
-        never_missing = _split_but_never_missing(self._fitted)
+        is_list = kind_of(self._model) == Kind.rule_list  # It has its own rule for both cases.
+        never_missing = set() if is_list else _split_but_never_missing(self._model)
+        treatment = 'which meet only "!=" and "not in"' if is_list else "treated as missing"
         for index, n_missing in self._n_missing.items():
             label = self._labels[index]
             unseen = self._unseen[index]
             if unseen.n_rows:
                 warnings.warn(
-                    f"In {label}, {unseen.n_rows:,} of {rows} hold {unseen.describe()}.",
+                    f"In {label}, {unseen.n_rows:,} of {rows} hold {unseen.describe(treatment)}.",
                     stacklevel=2,
                 )
             if n_missing and index in never_missing:
@@ -135,18 +140,18 @@ class _UnseenLevels:
             else:
                 self._is_complete = False
 
-    def describe(self) -> str:
+    def describe(self, treatment: str) -> str:
         levels = count_phrase(len(self._counts), "level")
         commonest_first = [level for level, _ in self._counts.most_common()]
         return (
-            f"{levels if self._is_complete else f'over {levels}'} unseen in training, treated as "
-            f"missing: {list_phrase(commonest_first, _MAX_LISTED)}"
+            f"{levels if self._is_complete else f'over {levels}'} unseen in training, "
+            f"{treatment}: {list_phrase(commonest_first, _MAX_LISTED)}"
         )
 
 
 def read_labelled_rows(
     table: RawTable,
-    fitted: Fitted,
+    model: BaseEstimator,
     target_name: str,
     weight_name: str | None,
     target_format: str | None = None,
@@ -155,16 +160,17 @@ def read_labelled_rows(
 
     `target_format` is the target's decimal mark in training, or None if that is not known.
     """
+    signature = signature_of(model)
     reader = ColumnReader(table, table.find_column(target_name, "--target"))
-    if reader.name in table.find_columns(fitted.names, "the model's"):
+    if reader.name in table.find_columns(signature.names, "the model's"):
         raise ValueError(
             f"The target {reader.label} is one of the model's inputs. Pass the column that it "
             "predicts to --target."
         )
-    target_column = _target_column(fitted)
+    target_column = _target_column(signature.classes)
     if target_format is None:
-        target_format = _presumed_format(reader, target_column, fitted)
-    model_columns = ModelColumns(fitted, [table], (reader.name, target_column, target_format))
+        target_format = _presumed_format(reader, target_column, signature)
+    model_columns = ModelColumns(model, [table], (reader.name, target_column, target_format))
     *columns, targets = model_columns.read(table)
     weights = None
     if weight_name is not None:
@@ -172,39 +178,39 @@ def read_labelled_rows(
         weights = read_weights(weight_reader, targets)
     model_columns.warn()
 
-    rows = attach_targets(pa.table(columns, names=fitted.names), targets, reader.label, weights)
-    if fitted.classes is not None:
-        _check_classes(rows.y, fitted.classes[0], reader.label)
+    rows = attach_targets(pa.table(columns, names=signature.names), targets, reader.label, weights)
+    if signature.classes is not None:
+        _check_classes(rows.y, signature.classes, reader.label)
     elif rows.y.dtype.kind not in "iuf" or not np.isfinite(rows.y).all():
         raise ValueError(f"The target {reader.label} must hold finite numbers.")
     return rows
 
 
-def _target_column(fitted: Fitted) -> Column:
-    if fitted.classes is None:
+def _target_column(classes: np.ndarray | None) -> Column:
+    if classes is None:
         return Column(Family.NUMBER, np.dtype(np.float64))
-    classes = fitted.classes[0]
     if classes.dtype.kind in "biuf":
         return Column(Family.NUMBER, classes.dtype)
     return Column(Family.TEXT, np.dtype(object), levels=np.array(class_keys(classes), object))
 
 
-def _presumed_format(reader: ColumnReader, column: Column, fitted: Fitted) -> str:
+def _presumed_format(reader: ColumnReader, column: Column, signature: Signature) -> str:
     """A model keeps no format for its target, so take the decimal mark that its columns had.
 
     If they had none, a target such as 1.234 is refused wherever `fit` would ask for --decimal.
     """
-    marks = {".", ","}.intersection(fitted.file_formats or ())
+    marks = {".", ","}.intersection(signature.formats)
     if len(marks) == 1:
         return marks.pop()
     if has_format(reader, column):
         with warnings.catch_warnings(action="ignore"):
-            read_inferred(ColumnReader(reader.table.with_new_notes(), reader.name))
+            read_expecting_numbers(ColumnReader(reader.table.with_new_notes(), reader.name))
     return STANDARD
 
 
-def _split_but_never_missing(fitted: Fitted) -> set[int]:
+def _split_but_never_missing(model: BaseEstimator) -> set[int]:
     """Return the columns that are split, though never where training had a missing value."""
+    fitted = model._fitted()
     split = set()
     saw_missing = set()
     for tree in fitted.trees:

@@ -38,7 +38,7 @@ def print_report(model: BaseEstimator, plan: FitPlan, evaluation: Evaluation | N
     if evaluation and evaluation.importances:
         print_titled(evaluation.importances)
     else:
-        _print_training_importances(model.feature_importances_, plan.data.rows.X.column_names)
+        _print_own_importances(model, plan.data)
 
     if is_tree and model.get_n_leaves() <= _MAX_SHOWN_LEAVES:
         print(f"\n{model.to_text()}")
@@ -82,19 +82,30 @@ def _describe_pruning(plan: FitPlan) -> str:
     return prune
 
 
-def _print_training_importances(importances: np.ndarray, names: list[str]) -> None:
+def _print_own_importances(model: BaseEstimator, data: TrainingData) -> None:
+    """Without enough held-out rows, print what the fit itself has found."""
+    if hasattr(model, "oob_importances_"):
+        importances = model.oob_importances_
+        measure = "fall in accuracy" if data.is_classification else "fall in R²"
+        number_format = ".2%" if data.is_classification else ".4f"
+        note = "Each was shuffled among the rows that a tree did not draw."
+    else:
+        importances = model.feature_importances_
+        measure = "share"
+        number_format = ".1%"
+        note = (
+            "Too few rows were held out, so these are shares of the gain in training. They flatter "
+            "a column of many values."
+        )
+    names = data.rows.X.column_names
     top_columns = np.argsort(-importances, kind="stable")[:MAX_LISTED_COLUMNS]
     lines = [
-        [quoted(names[column]), f"{importances[column]:.1%}"]
+        [quoted(names[column]), format(importances[column], number_format)]
         for column in top_columns
         if importances[column] > 0
     ]
-    note = (
-        "Too few rows were held out, so these are shares of the gain in training. They flatter a "
-        "column of many values."
-    )
     if lines:
-        print_titled(TextTable("", ["Important columns", "share"], lines, note))
+        print_titled(TextTable("", ["Important columns", measure], lines, note))
 
 
 def _explain_single_leaf(plan: FitPlan) -> str:

@@ -14,6 +14,7 @@ from gputree.cli import flags
 from gputree.cli.messages import flag_name, step
 from gputree.cli.models import Kind, find_class, kind_of
 from gputree.cli.output import check_output
+from gputree.cli.threshold import parse_threshold
 from gputree.export.writing import replacing
 
 
@@ -35,6 +36,8 @@ _FORMATS_BY_OPTION = {
     "max_leaves": (Format.dot, Format.svg, Format.png),
     "dialect": (Format.sql,),
     "probability": (Format.sql,),
+    "threshold": (Format.sql,),
+    "details": (Format.text, Format.dot, Format.html, Format.svg, Format.png),
 }
 _DPI = 150
 
@@ -52,10 +55,14 @@ def show(
     ] = None,
     max_depth: Annotated[int | None, typer.Option(help="Show only the top of the tree.")] = None,
     max_leaves: Annotated[int | None, typer.Option(help="Draw only the heaviest branches.")] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add each node's class counts, impurity and gain.")
+    ] = False,
+    threshold: flags.Threshold = None,
     output: flags.Output = None,
 ) -> None:
-    """Show a saved tree as text, rules, a picture, a web page or SQL."""
-    output_format = output_format or _default_format(output, dialect)
+    """Show a saved model as text, rules, a picture, a web page or SQL."""
+    output_format = output_format or _default_format(output, wants_sql=bool(dialect or threshold))
     options = _given_options(
         output_format,
         {
@@ -63,8 +70,12 @@ def show(
             "max_leaves": max_leaves,
             "dialect": dialect,
             "probability": probability,
+            "threshold": threshold,
+            "details": details or None,
         },
     )
+    if probability is not None and threshold is not None:
+        raise ValueError("--threshold gives a class, and --probability a number. Pass only one.")
     if output_format == Format.png and not output and sys.stdout.isatty():
         raise ValueError("A terminal cannot show a PNG. Pass -o tree.png.")
     check_output(output, inputs=[model_file])
@@ -77,11 +88,11 @@ def show(
         typer.echo(content, nl=False)
 
 
-def _default_format(output: Path | None, dialect: str | None) -> Format:
+def _default_format(output: Path | None, wants_sql: bool) -> Format:
     suffix = output.suffix.removeprefix(".").lower() if output else ""
     if suffix in Format.__members__:
         return Format(suffix)
-    return Format.sql if dialect else Format.text
+    return Format.sql if wants_sql else Format.text
 
 
 def _given_options(output_format: Format, options: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +107,10 @@ def _given_options(output_format: Format, options: dict[str, Any]) -> dict[str, 
 
 def _render(model: BaseEstimator, output_format: Format, options: dict[str, Any]) -> bytes:
     kind = kind_of(model)
-    if kind != Kind.tree and output_format != Format.sql:
+    if kind == Kind.rule_list and output_format != Format.sql:
+        _check_list_as_text(output_format, options)
+        output_format = Format.text
+    elif kind != Kind.tree and output_format != Format.sql:
         raise ValueError(
             f"A {kind} cannot be shown as {output_format}. Use --as sql, or fit a single tree."
         )
@@ -104,6 +118,13 @@ def _render(model: BaseEstimator, output_format: Format, options: dict[str, Any]
         return _render_picture(model, output_format, options)
     text = _render_text(model, output_format, options)
     return f"{text.rstrip()}\n".encode(errors="backslashreplace")
+
+
+def _check_list_as_text(output_format: Format, options: dict[str, Any]) -> None:
+    if output_format not in (Format.text, Format.rules):
+        raise ValueError(f"A rule list cannot be shown as {output_format}. Use --as text or sql.")
+    if options:
+        raise ValueError(f"{flag_name(next(iter(options)))} needs a tree, not a rule list.")
 
 
 def _render_picture(model: BaseEstimator, output_format: Format, options: dict[str, Any]) -> bytes:
@@ -124,8 +145,11 @@ def _render_text(model: BaseEstimator, output_format: Format, options: dict[str,
     if output_format == Format.dot:
         return model.to_dot(**options)
     if output_format == Format.html:
-        return model.to_html()
+        return model.to_html(**options)
     if "probability" in options:
         index = find_class(model, options["probability"], "--probability")
         options = options | {"probability": model.classes_[index]}
+    if "threshold" in options:
+        threshold = parse_threshold(options["threshold"], model)
+        return threshold.to_sql(model, options.get("dialect", "sqlite"))
     return model.to_sql(**options)

@@ -1,12 +1,15 @@
-"""Reads --threshold, and applies it to probabilities."""
+"""Reads --threshold, and applies it to probabilities and in SQL."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from gputree.cli.models import find_class
+from gputree.cli.models import Kind, find_class, kind_of
+from gputree.estimators.rule_list.sql import list_sql
+from gputree.export.sql.expression import sql
 from gputree.files.phrases import count_phrase
 
 
@@ -23,11 +26,24 @@ class Threshold(NamedTuple):
         scores[:, self.class_index] = np.where(is_reached, np.inf, -np.inf)
         return scores.argmax(axis=1)
 
+    def to_sql(self, model: BaseEstimator, dialect: str) -> str:
+        """Return an expression for the class that `decide` gives."""
+        if kind_of(model) != Kind.rule_list:
+            threshold = model.classes_[self.class_index], self.probability
+            return sql(model._fitted(), dialect, None, None, threshold)
+        # The same rules, each of which is sure of the class that it is to give.
+        rules = model._fit_result
+        is_decided = self.decide(rules.probabilities)[:, None] == np.arange(len(rules.classes))
+        decided = replace(rules, class_weights=is_decided.astype(np.float64), class_factors=None)
+        return list_sql(decided, dialect, None)
+
 
 def parse_threshold(text: str, model: BaseEstimator) -> Threshold:
     """Read "CLASS=P", or "P" for the second of two classes."""
     if not hasattr(model, "classes_"):
         raise ValueError("--threshold needs classes, but the model predicts numbers.")
+    if getattr(model, "n_outputs_", 1) > 1:
+        raise ValueError("--threshold needs a model of one output. Call to_sql in Python.")
     classes = model.classes_
     name, equals, number = text.rpartition("=")
     probability = parse_probability(number)

@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 
 from gputree.files.column_reader import ColumnReader
-from gputree.files.type_inference import read_inferred
+from gputree.files.type_inference import read_expecting_numbers
 
 
 def read_weights(reader: ColumnReader, targets: pa.ChunkedArray) -> np.ndarray:
     """Return each row's weight as a float64. Only a row without a target may lack one."""
-    column = read_inferred(reader)
+    column = read_expecting_numbers(reader)
     if not pa.types.is_integer(column.type) and not pa.types.is_floating(column.type):
         raise ValueError(f"--weight needs numbers, but the {reader.label} holds none.")
     weights = column.to_numpy().astype(np.float64)  # A null becomes NaN.

@@ -52,9 +52,10 @@ _LEDGER_NEGATIVE = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 #: Spreadsheet errors, dashes, and other ways to write that there is no value.
 _NO_VALUE = re.compile(r"#.*[!?]|[-\u2013\u2014.?]+|n[./]?a\.?|nan|nil|null|missing", re.IGNORECASE)
 
+_NOT_NUMBERS_ADVICE = "If they are not numbers, use --categorical or --ignore."
 _STRAY_ADVICE = (
     "Leave only the number there, or pass a word for no value to --na. If it is a second header "
-    "row, delete it. If they are not numbers, use --categorical or --ignore."
+    f"row, delete it. {_NOT_NUMBERS_ADVICE}"
 )
 
 #: A column's type is looked for in about this many cells, and then checked in all.
@@ -100,6 +101,14 @@ def read_inferred(reader: ColumnReader) -> pa.ChunkedArray:
     levels = compose_accents(texts)
     _warn_of_near_duplicates(reader, levels)
     return levels
+
+
+def read_expecting_numbers(reader: ColumnReader) -> pa.ChunkedArray:
+    """As `read_inferred`, for a column that cannot be taken as levels or left out instead."""
+    try:
+        return read_inferred(reader)
+    except ValueError as error:
+        raise ValueError(str(error).removesuffix(_NOT_NUMBERS_ADVICE).rstrip()) from None
 
 
 def _looks_like_dates(sample: pa.ChunkedArray, date_format: str | None) -> bool:
@@ -183,7 +192,7 @@ def _ask_for_decimal(
         texts,
         unambiguous,
         "looks like numbers",
-        f"{DECIMAL_ADVICE} If they are not numbers, use --categorical or --ignore.",
+        f"{DECIMAL_ADVICE} {_NOT_NUMBERS_ADVICE}",
     )
 
 

@@ -167,6 +167,7 @@ def test_every_limit_reaches_the_estimator():
         ("--max-depth 0", "--max-depth must be"),
         ("--min-samples-leaf many", "--min-samples-leaf must be"),
         ("--class-weight heavy", "--class-weight"),
+        ("--keep-targets", "Use --algorithm forest"),
         ("--trees 5", "--trees does not apply"),
         ("--algorithm forest --trees 10001", "from 1 to 10,000"),
         ("--algorithm c45 --max-bins 8", "--max-bins does not apply"),

@@ -1,6 +1,7 @@
 """What `gputree fit` says of held-out rows, and the flags that weigh or constrain a fit."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,10 @@ def test_noise_of_many_values_is_important_only_in_training(task):
     assert next(iter(table_after(held_out, "Important columns"))) == "signal"
     assert next(iter(table_after(in_training, "Important columns"))) == "noise"
     assert "gain in training" in in_training
+
+    forest = fit(file, "--task", task, "--algorithm", "forest", "--trees", 5, "--holdout", 0)
+    assert next(iter(table_after(forest.stdout, "Important columns  fall in"))) == "signal"
+    assert '"oob_importances":' not in Path("m.json").read_text()
 
 
 def test_importances_of_a_large_table_cost_a_sample_of_its_most_used_columns(monkeypatch):

@@ -159,6 +159,7 @@ def test_a_failure_leaves_the_old_output_whole(monkeypatch):
     ("arguments", "message"),
     [
         ("m.json t.csv --proba", "predicts numbers"),
+        ("m.json t.csv --quantiles 0.5", "--keep-targets, but m.json is a tree"),
         ("m.json t.csv --keep prediction", "two columns"),
         ("m.json t.csv -o out.xlsx", "plain CSV or Parquet"),
         ("m.json t.csv -o t.csv", "replace an input"),
@@ -201,3 +202,52 @@ def test_a_threshold_gives_its_class_from_there_up_and_else_the_next_best(y, thr
 def test_a_bad_threshold_is_refused(y, threshold, message):
     fit(write_csv(x=[1, 2, 3], y=y), *UNPRUNED)
     assert message in error_of("predict", "m.json", "t.csv", "--threshold", threshold)
+
+
+@pytest.mark.parametrize("flags", ["--prune none", "--algorithm forest --trees 3"])
+def test_reasons_are_the_columns_of_the_largest_shap_values(flags):
+    file = DATA / "labor.csv"
+    model = fit(file, "--holdout", 0, *flags.split(), target="class").model
+    X = gputree.read_table(file, ignore="class")
+
+    columns = predict(file, "--reasons", 2, "--threshold", "bad=0").columns
+
+    assert list(columns) == ["prediction", "reason_1", "reason_2"]
+    effects_on_bad = model.shap_values(X)[:, :, 0]
+    for row, effects in enumerate(effects_on_bad):
+        name, fact, effect = re.fullmatch(
+            r"(\S+) (.*) \((\S+)\)", columns["reason_1"][row]
+        ).groups()
+        assert abs(effects[X.column_names.index(name)]) == abs(effects).max()
+        assert float(effect) == pytest.approx(effects[X.column_names.index(name)], rel=0.01)
+        assert (fact == "is missing") == (X[name][row].as_py() is None)
+
+
+def test_a_column_of_no_effect_is_not_a_reason():
+    fit(write_csv(x=[1, 2], z=[0, 0], y=[0.5, 2.5]), *UNPRUNED)
+    assert predict("t.csv", "--reasons", 10**12).columns == {
+        "prediction": ["0.5", "2.5"],
+        "reason_1": ["x = 1 (-1)", "x = 2 (+1)"],
+        "reason_2": ["", ""],
+    }
+
+
+def test_quantiles_are_the_librarys_and_need_kept_targets():
+    file = DATA / "iris.csv"
+    forest = ["--algorithm", "forest", "--trees", 3, "--min-samples-leaf", 10]
+    model = fit(file, *forest, "--keep-targets", target="petalwidth").model
+    expected = model.predict_quantiles(gputree.read_table(file, ignore="petalwidth"), [0.9, 0.05])
+
+    columns = predict(file, "--quantiles", "0.9,.05").columns
+
+    assert list(columns) == ["prediction", "quantile_0.9", "quantile_0.05"]
+    assert list(map(float, columns["quantile_0.9"])) == expected[:, 0].tolist()
+    assert list(map(float, columns["quantile_0.05"])) == expected[:, 1].tolist()
+    assert "One was '95'" in error_of("predict", "m.json", file, "--quantiles", "0.05,95")
+    fit(file, *forest, "--holdout", 0, target="petalwidth")
+    assert "--keep-targets, but m.json has not" in error_of(
+        "predict", "m.json", file, "--quantiles", 1
+    )
+    assert "apply to classification" in error_of(
+        "fit", file, "--target", "class", *forest, "--keep-targets"
+    )

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from gputree.cli.evaluation.outcomes import predict_outcomes
 from gputree.cli.labelled_rows import LabelledRows
+from gputree.cli.models import Kind, kind_of
 from gputree.cli.output import TextTable
 from gputree.export.labels import shorten
 from gputree.table.printing import quoted
@@ -72,6 +73,9 @@ def importance_table(model: BaseEstimator, rows: LabelledRows, seed: int) -> Tex
 def _columns_to_shuffle(model: BaseEstimator, n_cols: int) -> list[int]:
     if n_cols <= _MAX_SHUFFLED_COLUMNS:
         return list(range(n_cols))
+    if kind_of(model) == Kind.rule_list:  # Its first rules decide the most.
+        tested = [each.column for premise in model._fit_result.premises for each in premise]
+        return list(dict.fromkeys(tested))[:_MAX_SHUFFLED_COLUMNS]
     most_used_first = np.argsort(-model.feature_importances_, kind="stable")
     return most_used_first[:_MAX_SHUFFLED_COLUMNS].tolist()
 

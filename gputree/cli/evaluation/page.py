@@ -125,6 +125,8 @@ def _regression_charts(outcomes: NumberOutcomes) -> list[str]:
 def _tree(review: ModelReview) -> str:
     model = review.model
     kind = kind_of(model)
+    if kind == Kind.rule_list:
+        return f'<h3>The rules</h3><pre class="rules">{escape(model.to_text())}</pre>'
     if kind != Kind.tree:
         advice = "<code>gputree predict --reasons 3</code> says why each row gets its prediction."
         return f'<h3>The trees</h3><p class="note">{_NO_SINGLE_TREE[kind]} {advice}</p>'
