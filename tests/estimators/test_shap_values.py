@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 
 import gputree
+from gputree.backends.compile_guard import check_may_compile
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.estimators import shap_values
 from gputree.export.fitted import Boosting
@@ -234,3 +235,19 @@ def test_an_unfitted_model_and_other_columns_are_refused():
     model, rows = fitted_with_rows("cart", seed=1, n_rows=5)
     with pytest.raises(ValueError, match="feature names"):
         model.shap_values(rows.iloc[:, ::-1])
+
+
+def test_an_automatic_device_waits_for_the_compiler_only_for_much_work(monkeypatch):
+    def compile_first(*arguments):
+        check_may_compile()
+        raise AssertionError("This would wait for the compiler.")
+
+    model, rows = fitted_with_rows("cart", seed=1, n_rows=5)
+    monkeypatch.setattr("gputree.backends.numba.backend.NumbaBackend.shap", compile_first)
+    monkeypatch.setattr("gputree.backends.devices.NUMBA_MIN_VALUES", 0)
+    monkeypatch.setattr("gputree.backends.devices._PREDICT_MIN_VALUES", 0)
+    expected = model.shap_values(rows)
+    assert (model.set_params(device="auto").shap_values(rows) == expected).all()
+    monkeypatch.setattr("gputree.estimators.warm_up.choice._SHAP_VISITS_WORTH_COMPILING", 10)
+    with pytest.raises(AssertionError, match="wait for the compiler"):
+        model.shap_values(rows)

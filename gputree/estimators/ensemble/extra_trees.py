@@ -257,7 +257,7 @@ class ExtraTreesRegressor(BaseForestRegressor):
         `feature_importances_`, that does not favour columns of many values. It needs `bootstrap`.
     keep_targets : bool, default=False
         Whether to keep y, and the training rows of each leaf, for `predict_quantiles`. That takes
-        up to 4 bytes for each row and tree, also in a model file.
+        up to 8 bytes for each row and tree, also in a model file.
     device : {"auto", "cuda", "cuda:N", "cpu", "numba", "numpy"}, default="auto"
         Where to train. The result is the same everywhere, and predicts on any machine. "auto" goes
         by the size and the place of X, and "cpu" is Numba if that can be imported.

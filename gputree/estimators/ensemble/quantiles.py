@@ -18,7 +18,7 @@ from gputree.tree.packed import PackedTree
 #: quantiles do not depend on the rows beside it.
 _UNITS = 2.0**48
 #: A target whose share falls short of a quantile by less, through rounding, still reaches it.
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-9
 #: The targets of rows' leaves that are added up at once.
 _BATCH_TARGETS = 1 << 21
 #: A row counts as at least this many, which keeps a batch's units within an int64.

@@ -71,6 +71,7 @@ def sparse_problem():
     return X, (X[:, 0] > 0) + 1 * (X[:, 1] > 0)
 
 
+@pytest.mark.filterwarnings("ignore:Warm-start fitting without increasing")
 def test_devices_sparse_tables_and_batches_give_the_same_bytes(device, monkeypatch):
     X, y = sparse_problem()
     model = RandomForestClassifier(3, **OPTIONS)
@@ -78,7 +79,8 @@ def test_devices_sparse_tables_and_batches_give_the_same_bytes(device, monkeypat
     assert expected[:2].min() > 0.1 > np.abs(expected[2:]).max()
     assert expected[-1] == 0
     monkeypatch.setattr("gputree.estimators.fit.out_of_bag._SHUFFLED_VOTES_BYTES", 15_000)
-    model.set_params(device=device).fit(csr_array(X), y)
+    # A warm start keeps NumPy's trees, so that nothing else has to be compiled.
+    model.set_params(device=device, warm_start=True).fit(csr_array(X), y)
     assert model.oob_importances_.tobytes() == expected.tobytes()
 
 
