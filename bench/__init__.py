@@ -11,6 +11,9 @@
 | `python -m bench.pruning`            | the time that each pruning method takes                  |
 | `python -m bench.pruning_accuracy`   | each pruning method's size and accuracy on real tables   |
 | `python -m bench.flights`            | how folds and scores change cost-complexity pruning      |
+| `python -m bench.shap_speed`         | SHAP values' speed, beside `shap.TreeExplainer`'s        |
+| `python -m bench.quantiles`          | prediction intervals, beside `quantile-forest`'s         |
+| `python -m bench.importances`        | out-of-bag importances on Adult, beside held-out ones    |
 | `python -m bench.cluster`            | Dask's speed, and the bytes that it sends                |
 | `python -m bench.larger_than_memory` | peak memory on a table that no process can hold          |
 | `python -m bench.scikit_learn_tests` | the share of scikit-learn's tests that our classes pass  |

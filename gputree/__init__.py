@@ -8,6 +8,7 @@ from gputree.estimators.load import load
 from gputree.estimators.pickles import unversioned as _unversioned
 from gputree.estimators.pickles.standalone import _unpickle as _unpickle
 from gputree.estimators.rank_splits import rank_splits
+from gputree.estimators.rule_list.model import RuleList
 from gputree.estimators.tree.c45 import C45Classifier
 from gputree.estimators.tree.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.estimators.tree.extra_tree import ExtraTreeClassifier, ExtraTreeRegressor
@@ -26,6 +27,7 @@ __all__ = [
     "ID3Classifier",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RuleList",
     "load",
     "pruning",
     "rank_splits",

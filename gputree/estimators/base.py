@@ -271,6 +271,7 @@ class BaseModel(BaseEstimator, ABC):
         dialect: str = "sqlite",
         *,
         probability: Any = None,
+        threshold: float | tuple[Any, float] | None = None,
         output: int | None = None,
         feature_names: Sequence[str] | None = None,
     ) -> str:
@@ -282,6 +283,9 @@ class BaseModel(BaseEstimator, ABC):
             The database that will run it.
         probability : one of `classes_`, default=None
             Give the probability of this class instead.
+        threshold : float or (class, float), default=None
+            Give this class where its probability is at least this, and elsewhere the likeliest
+            other class. A number alone is for the second of two classes.
         output : int, default=None
             Which output to give, if y had several.
         feature_names : list of str, default=None
@@ -292,7 +296,7 @@ class BaseModel(BaseEstimator, ABC):
         str
             An expression to put after `SELECT`.
         """
-        return sql(self._fitted(feature_names), dialect, probability, output)
+        return sql(self._fitted(feature_names), dialect, probability, output, threshold)
 
     def to_onnx(
         self,

@@ -10,6 +10,7 @@ from sklearn.utils import ClassifierTags, Tags, TargetTags
 from sklearn.utils.validation import validate_data
 
 from gputree.estimators import checks, prediction
+from gputree.estimators.base import PUBLIC_MODULE
 from gputree.estimators.pickles.schemas import schema_from_plain, schema_to_plain
 from gputree.estimators.pickles.state import VERSION, check_version
 from gputree.estimators.rule_list.conditions import Condition, Operator
@@ -81,6 +82,8 @@ class RuleList:
     >>> len(rules), rules[0].conditions, rules.default.prediction.item()
     (1, ('x0 > 3.5',), 'no')
     """
+
+    __module__ = PUBLIC_MODULE
 
     def __init__(self, fitted: FittedRules) -> None:
         self._adopt(fitted)

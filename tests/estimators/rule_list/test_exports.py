@@ -14,6 +14,7 @@ import gputree
 from gputree import C45Classifier, DecisionTreeClassifier, ID3Classifier
 from gputree.estimators.rule_list.conditions import Operator
 from tests import real
+from tests.estimators.pickles.test_state import paths_named_by
 from tests.export.databases import open_engine
 from tests.export.deployed import mixed_frame
 
@@ -127,6 +128,11 @@ def test_a_damaged_file_is_refused(old, new, fault, weather, tmp_path):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(ValueError, match=f"rules.json cannot be loaded: .*{fault}"):
         gputree.load(path)
+
+
+def test_a_pickle_names_only_the_public_path(weather):
+    paths = paths_named_by(pickle.dumps(weather[0]))
+    assert {path for path in paths if path.startswith("gputree")} == {"gputree.RuleList"}
 
 
 def test_other_names_and_bad_arguments(weather):
