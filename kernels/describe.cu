@@ -122,6 +122,7 @@ __device__ inline void describe(
   node.loss = impurity.loss;
   node.score_factor = FULL_SCORE / (measurable_impurity * scaled_weight);
   node.slack = LEAST_SLACK + SLACK_TIMES_IMPURITY / measurable_impurity;
+  node.slack += criterion::excess_gain(node, summary.line) * node.score_factor;
 
   const double limit = root.min_weight * min(node.weight_scale, MAX_LIMIT_SCALE);
   node.min_weight = i64(min(max(ceil(limit * WEIGHT_TOLERANCE), 1.0), UNREACHABLE_LIMIT));

@@ -42,6 +42,7 @@ struct Node {
   double slack;
   double lowest_value;
   double highest_value;
+  double l2;
   double tree_loss;
   i64 number;
   i64 parent;

@@ -177,7 +177,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) add_gains(
 
   const int direction = direction_of(directions, scan.column);
   const bool is_allowed =
-      direction == 0 || keeps_direction(node, direction, left_median, right_median);
+      direction == 0 || are_in_order(node, direction, left_median, right_median);
   const double gain = is_allowed ? own.loss - (left_loss + right_loss) : FORBIDDEN;
   gains[item] = with_output(gains[item], node, output, gain);
 }

@@ -27,6 +27,8 @@
 //   Impurity impurity(const Node& node, const Line& line, bool is_pure)        [HAS_IMPURITY]
 //   double gain_scale(double node_weight)                                      [HAS_GAIN_SCALE]
 //   double loss_scale(const Node& node)                                        [HAS_LOSS_SCALE]
+//   double excess_gain(const Node& node, const Line& line)                     [HAS_EXCESS_GAIN]
+//   bool keeps_direction(node, direction, left_sum, right_sum, sides)        [HAS_KEEPS_DIRECTION]
 //   the macro LOSS_UNIT
 //       As NumPy's methods of these names, where those are not `ClassCriterion`'s.
 //
@@ -55,6 +57,10 @@ __device__ inline double gain_scale(double node_weight) { return 1.0; }
 __device__ inline double loss_scale(const Node& node) { return node.target_scale; }
 #endif
 
+#ifndef HAS_EXCESS_GAIN
+__device__ inline double excess_gain(const Node& node, const Line& line) { return 0.0; }
+#endif
+
 }  // namespace criterion
 
 __device__ inline int direction_of(const i64* directions, i64 column) {
@@ -62,13 +68,25 @@ __device__ inline int direction_of(const i64* directions, i64 column) {
 }
 
 // Whether a monotonic column allows a cut, given its sides' quantised values.
-__device__ inline bool keeps_direction(
+__device__ inline bool are_in_order(
     const Node& node, int direction, double left_mean, double right_mean) {
   const double left = node.target_centre + left_mean / node.target_scale;
   const double right = node.target_centre + right_mean / node.target_scale;
   return min(left, right) >= node.lowest_value && max(left, right) <= node.highest_value &&
          direction * left <= direction * right;
 }
+
+#ifndef HAS_KEEPS_DIRECTION
+namespace criterion {
+
+__device__ inline bool keeps_direction(
+    const Node& node, int direction, i64 left_sum, i64 right_sum, SideWeights sides) {
+  const double left_mean = double(left_sum) / double(sides.left);
+  return are_in_order(node, direction, left_mean, double(right_sum) / double(sides.right));
+}
+
+}  // namespace criterion
+#endif
 
 __device__ inline bool is_admissible(
     const Node& node, i64 left_rows, i64 left_weight, i64 min_rows) {
@@ -133,10 +151,8 @@ struct Scorer {
 
   __device__ i64 score(const Node& node, i64 min_rows, int direction = 0) const {
     if (!is_admissible(node, min_rows)) return NO_CUT;
-    if (direction != 0) {
-      const double left_mean = double(left_sum) / double(sides.left);
-      const double right_mean = double(right_sum) / double(sides.right);
-      if (!keeps_direction(node, direction, left_mean, right_mean)) return NO_CUT;
+    if (direction != 0 && !criterion::keeps_direction(node, direction, left_sum, right_sum, sides)) {
+      return NO_CUT;
     }
     return round_score(node, gain);
   }

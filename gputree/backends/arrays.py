@@ -81,6 +81,21 @@ def sum_at(index: Array, amounts: Array, count: int) -> np.ndarray:
     return to_host(sums).view(np.int64)
 
 
+def largest_at(index: Array, amounts: Array, count: int) -> np.ndarray:
+    """As `sum_at`, for the largest magnitude among floats."""
+    xp = namespace(index)
+    largest = xp.zeros(count, np.uint64)  # The bits of positive floats are in their order.
+    xp.maximum.at(largest, index, xp.abs(amounts).view(np.uint64))
+    return to_host(largest).view(np.float64)
+
+
+def sum_scales(largest: np.ndarray, n_terms: np.ndarray | int) -> np.ndarray:
+    """Return the powers of two by which so many terms, none above `largest`, become int64 sums."""
+    _, size_exponent = np.frexp(largest)
+    _, count_exponent = np.frexp(n_terms)
+    return np.ldexp(1.0, _SUM_BITS - count_exponent - np.maximum(size_exponent, _LOWEST_EXPONENT))
+
+
 def exact_sums(
     index: Array, amounts: Array, count: int, n_terms: np.ndarray | None = None
 ) -> np.ndarray:
@@ -89,10 +104,7 @@ def exact_sums(
     Each sum is quantised to suit its largest term and `n_terms`, by default the number of all.
     """
     xp = namespace(index)
-    largest = xp.zeros(count, np.uint64)  # The bits of positive floats are in their order.
-    xp.maximum.at(largest, index, xp.abs(amounts).view(np.uint64))
-    _, size_exponent = np.frexp(to_host(largest).view(np.float64))
-    _, count_exponent = np.frexp(len(index) if n_terms is None else n_terms)
-    scale = np.ldexp(1.0, _SUM_BITS - count_exponent - np.maximum(size_exponent, _LOWEST_EXPONENT))
+    largest = largest_at(index, amounts, count)
+    scale = sum_scales(largest, len(index) if n_terms is None else n_terms)
     quantised = xp.rint(amounts * xp.asarray(scale)[index]).astype(np.int64)
     return sum_at(index, quantised, count) / scale

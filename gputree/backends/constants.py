@@ -27,6 +27,9 @@ LEAST_IMPURITY = 2.0**-45
 LEAST_SLACK = 2.0
 SLACK_TIMES_IMPURITY = 2.0**-4
 
+#: Best-first growth compares gains to this many bits, well above the noise of rounded scores.
+GAIN_BITS = 28
+
 # Subsets of a category's levels, see `grow/subsets.py`.
 #: With more than two classes, every subset is tried of up to this many levels.
 MAX_LEVELS_IN_FULL = 10
@@ -49,3 +52,7 @@ MAX_ORDERED_COLUMNS = 4096
 
 #: The standard deviations in the margin of a subset's charge. See `grow/level_charge.py`.
 MARGIN_DEVIATIONS = 8.0
+
+#: Newton's corrections to a gain are differences of large terms. This share of those covers their
+#: rounding. See `numpy/criteria/newton.py`.
+NEWTON_ROUNDING = 2.0**-48

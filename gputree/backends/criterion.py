@@ -52,6 +52,17 @@ class NodeFields:
         return NodeFields(self._nodes, self._index, output)
 
 
+def are_in_order(
+    node: NodeFields, directions: np.ndarray, left_value: np.ndarray, right_value: np.ndarray
+) -> np.ndarray:
+    """Say which cuts their columns' `directions` allow, given their sides' quantised values."""
+    left = node.target_centre + left_value / node.target_scale
+    right = node.target_centre + right_value / node.target_scale
+    is_within = np.minimum(left, right) >= node.lowest_value
+    is_within &= np.maximum(left, right) <= node.highest_value
+    return (directions == 0) | (is_within & (directions * left <= directions * right))
+
+
 class Impurity(NamedTuple):
     """How impure some nodes are. Each field is [n_nodes] float64."""
 
@@ -120,6 +131,23 @@ class Criterion(ABC):
         `before` and `after` are the sums on the left at the range's two ends, and `totals` those of
         the node; all are [n_stats, ...]. A loose ceiling costs time, and a low one the exact tree.
         """
+
+    def excess_gain(self, node: NodeFields, totals: np.ndarray) -> np.ndarray | float:
+        """Return by how much any cut of each node may gain more than its `ceiling` says."""
+        return 0.0
+
+    def keeps_directions(
+        self,
+        node: NodeFields,
+        directions: np.ndarray,
+        left_weight: np.ndarray,
+        left_term: np.ndarray,
+        total: np.ndarray,
+    ) -> np.ndarray:
+        """Say which cuts their columns' `directions` allow, given the sums of the mean's term."""
+        left_mean = left_term / np.maximum(left_weight, 1)
+        right_mean = (total - left_term) / np.maximum(node.weight - left_weight, 1)
+        return are_in_order(node, directions, left_mean, right_mean)
 
     def loss_unit(self, objective: "Objective") -> float:
         """Return what a quantised weight of 1 counts as in a loss."""

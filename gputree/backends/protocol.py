@@ -15,6 +15,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gputree.backends.boosting_protocol import BoostingStages
 from gputree.backends.criterion import Objective
 from gputree.backends.records import (
     Array,
@@ -245,6 +246,9 @@ class Backend(Protocol):
     @property
     def host(self) -> "HostBackend":
         """The back end that does this one's work on the host: itself, or NumPy's for a card."""
+
+    @property
+    def boosting(self) -> BoostingStages: ...
 
     def tuning(self) -> Tuning: ...
 

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gputree.backends.protocol import RemoteValues
 from gputree.backends.records import Routes, Starts
-from gputree.shards.executor import by_shard
+from gputree.shards.executor import ShardedValues, by_shard
 from gputree.shards.shard import Shard
 from gputree.shards.worker import Worker
 
@@ -24,17 +23,13 @@ class _PredictTask:
         return worker.backend.predict(shard.table, self.routes, self.starts)
 
 
-class ClusterValues(RemoteValues):
-    """Stands for the values of all of an executor's shards."""
+class ClusterValues(ShardedValues):
+    """The values of a cluster's shards."""
 
-    def __init__(self, executor: "ClusterExecutor") -> None:
-        self._executor = executor
-
-    def __len__(self) -> int:
-        return int(self._executor.bounds[-1])
+    executor: "ClusterExecutor"
 
     def predict(self, routes: Routes, starts: Starts | None) -> np.ndarray:
-        executor = self._executor
+        executor = self.executor
         if starts is None:
             handles = executor.map_shards(_PredictTask(routes, None))
             return np.concatenate(executor.results(handles))

@@ -10,10 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gputree.backends.constants import GAIN_BITS
 from gputree.tree.tree import Tree
-
-#: Gains are compared to this many bits, well above the noise that rounded scores leave in them.
-_GAIN_BITS = 28
 
 #: A split that competes for a place in its tree.
 _CONTENDER = np.dtype(
@@ -77,9 +75,9 @@ class BestFirst:
 
 
 def _rounded(gains: np.ndarray) -> np.ndarray:
-    """Return the gains to _GAIN_BITS, all multiplied by one factor, for comparing alone."""
+    """Return the gains to GAIN_BITS, all multiplied by one factor, for comparing alone."""
     mantissa, exponent = np.frexp(gains)
-    return np.ldexp(np.rint(mantissa * 2**_GAIN_BITS), exponent)
+    return np.ldexp(np.rint(mantissa * 2**GAIN_BITS), exponent)
 
 
 def _first_made(splits: np.ndarray, count: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from gputree.grow import median_search, subsets
 from gputree.grow.candidates import best_of_both
 from gputree.grow.column_sampling import search_sampled_columns, sums_drawn_columns
 from gputree.grow.histogram_slots import HistogramSlots
+from gputree.grow.interactions import Interactions
 from gputree.grow.node_stack import NodeStack
 from gputree.grow.node_summary import NodeSummary, describe_nodes
 from gputree.grow.partition import LevelSides, partition_nodes
@@ -72,6 +73,9 @@ class BinarySplitter:
         self._has_pool = False
         self._large = NodeStack()
         self._small = NodeStack()
+        self._interactions: Interactions | None = None
+        if settings.interaction_groups:
+            self._interactions = Interactions(settings.interaction_groups, self._n_cols)
         #: Those of the latest splits' columns, if any column is monotonic.
         self._split_directions: np.ndarray | None = None
 
@@ -150,6 +154,8 @@ class BinarySplitter:
                 self._workspace, nodes.take(indices), candidates.take(indices)
             )
 
+        if self._interactions:
+            self._interactions.add_splits(nodes, candidates["column"])
         directions = self._workspace.objective.directions
         if len(directions):
             self._split_directions = directions[candidates["column"]]
@@ -189,6 +195,8 @@ class BinarySplitter:
 
     def _best_candidates(self, batch: NodeBatch) -> np.ndarray:
         """Search the allowed columns of nodes that are all large, or all small."""
+        if self._interactions:
+            batch = batch.among(self._interactions.allowed_columns(batch.nodes))
         if self._sums_drawn_columns and batch.nodes["slot"][0] != NO_SLOT:
             self._fill_histograms(batch.nodes, batch.columns_by_node())
         if not self._has_categories:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.arrays import namespace, take
+from gputree.backends.arrays import namespace, take, to_host
 from gputree.backends.criterion import Objective
 from gputree.backends.records import Table, Targets
+from gputree.backends.records.boosting import EntryRange
 
 
 class Dataset(NamedTuple):
@@ -34,6 +35,9 @@ class TreeSample(NamedTuple):
     targets: Targets
     unit: float  #: as in `Dataset`
     seed: int  #: of the tree's random choices
+    #: Where that is known, the range of the entries. Their weights may then exceed 1.
+    entry_range: EntryRange | None = None
+    noise_factor: float | None = None  #: see `level_charge`; by default that of the weights
 
 
 def join_targets(parts: Sequence[Targets]) -> Targets:
@@ -46,6 +50,10 @@ def join_targets(parts: Sequence[Targets]) -> Targets:
     if parts[0].weights is None:
         return Targets(rows, values, None)
     return Targets(rows, values, xp.concatenate([part.weights for part in parts]))
+
+
+def targets_on_host(targets: Targets) -> Targets:
+    return Targets._make(None if array is None else to_host(array) for array in targets)
 
 
 def with_weights(targets: Targets, objective: Objective) -> Targets:

@@ -91,7 +91,7 @@ class Grower:
         """
         summary = self._splitter.describe(self._roots)
         self._roots["tree_loss"] = summary.impurity
-        self._set_rules()
+        self._set_rules(at_roots=True)
         if report:
             self._progress = GrowthProgress(report, self._roots, self._settings.max_depth)
         self._scheduler = scheduler
@@ -115,7 +115,7 @@ class Grower:
 
     def resume(self, nodes: np.ndarray, totals: np.ndarray) -> GrownSubtrees:
         """Finish open nodes of another grower. Their entries fill the workspace, in their order."""
-        self._set_rules()
+        self._set_rules(at_roots=False)
         self._positions = _TreePositions.of_copied_nodes(nodes, self._positions)
         nodes = nodes.copy()
         nodes["start"] = offsets(nodes["size"])
@@ -124,14 +124,20 @@ class Grower:
         self._grow()
         return GrownSubtrees(self._builder, self._best_first)
 
-    def _set_rules(self) -> None:
+    def _set_rules(self, *, at_roots: bool) -> None:
         """Work out the limits, once the roots are described, and ask who else can apply them."""
         workspace = self._workspace
         self._rules = growth_rules(
-            self._state, workspace.objective, workspace.n_levels, workspace.plan.small_node
+            self._state,
+            workspace.objective,
+            workspace.n_levels,
+            workspace.plan.small_node,
+            at_roots,
         )
-        # Best-first growth weighs each split against those of other subtrees.
-        if isinstance(self._splitter, BinarySplitter) and not self._best_first:
+        # Best-first growth weighs each split against those of other subtrees. So a back end takes
+        # it over only for a booster's trees, and only whole.
+        may_hand_over = self._rules.is_boosted or not self._best_first
+        if isinstance(self._splitter, BinarySplitter) and may_hand_over:
             self._subtree_grower = self._splitter.subtree_grower(self._rules)
 
     def _grow(self) -> None:

@@ -37,11 +37,13 @@ def level_charge(
     is_charged = (n_levels > MAX_FREE_LEVELS) & settings.regularize_categories
     factors = np.ones(len(samples))
     if is_charged.any():
-        factors[:] = [_noise_factor(sample.targets.weights) for sample in samples]
+        factors[:] = [
+            sample.noise_factor or noise_factor(sample.targets.weights) for sample in samples
+        ]
     return LevelCharge(is_charged, factors, objective.criterion.least_noise_gain(objective))
 
 
-def _noise_factor(weights: Array | None) -> float:
+def noise_factor(weights: Array | None) -> float:
     """Return how many times more noise these weights let through than equal ones (Kish, 1965)."""
     if weights is None:
         return 1.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.constants import LEAST_IMPURITY, LEAST_SLACK, SLACK_TIMES_IMPURITY
-from gputree.backends.criterion import Impurity, Objective
+from gputree.backends.criterion import Impurity, NodeFields, Objective
 from gputree.backends.protocol import SortingStages, Stages
 from gputree.backends.records import FULL_SCORE, NodeSums, outputs_of
 from gputree.grow.monotonic import keep_in_range, part_ranges
@@ -63,6 +63,8 @@ def describe_nodes(
     nodes["weight"] = weight
     nodes["score_factor"] = FULL_SCORE / (measurable_impurity * scaled_weight)
     nodes["slack"] = LEAST_SLACK + SLACK_TIMES_IMPURITY / measurable_impurity
+    fields = NodeFields(nodes, np.arange(len(nodes)))
+    nodes["slack"] += criterion.excess_gain(fields, sums.totals.T) * nodes["score_factor"]
 
     value = np.stack([output.value for output in outputs], axis=1)
     if len(objective.directions):

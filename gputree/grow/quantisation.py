@@ -18,6 +18,7 @@ from gputree.backends.constants import (
 from gputree.backends.criterion import Objective
 from gputree.backends.hashing import mix
 from gputree.backends.records import NO_SLOT, NodeSums, Targets, node_dtype, outputs_of
+from gputree.backends.records.boosting import EntryRange
 
 
 def entry_weight(nodes: np.ndarray) -> np.ndarray:
@@ -30,7 +31,9 @@ def quantised_limit(limit: np.ndarray) -> np.ndarray:
     return np.clip(np.ceil(limit * WEIGHT_TOLERANCE), 1, UNREACHABLE_LIMIT).astype(np.int64)
 
 
-def root_node(targets: Targets, objective: Objective, seed: int) -> np.ndarray:
+def root_node(
+    targets: Targets, objective: Objective, seed: int, entry_range: EntryRange | None = None
+) -> np.ndarray:
     """Return the NODE [1] of all these entries, with a quantisation that cannot overflow."""
     n_entries = len(targets.rows)
     root = np.zeros(1, node_dtype(objective.n_outputs))
@@ -46,6 +49,12 @@ def root_node(targets: Targets, objective: Objective, seed: int) -> np.ndarray:
     outputs = outputs_of(root)
     if objective.n_classes:
         outputs["target_scale"] = 1.0
+    elif entry_range is not None:
+        lowest, highest, heaviest = np.array(entry_range)[:, None]
+        outputs["target_centre"], outputs["target_scale"] = _centre_and_scale(lowest, highest)
+        # The least power of two that is not below the greatest weight takes the place of 1.
+        _, exponent = np.frexp(np.nextafter(heaviest, 0))
+        root["weight_scale"] = np.ldexp(root["weight_scale"], -exponent)
     else:
         lowest, highest = _target_range(targets, objective)
         outputs["target_centre"], outputs["target_scale"] = _centre_and_scale(lowest, highest)

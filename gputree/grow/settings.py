@@ -50,3 +50,10 @@ class Settings:
     output_classes: tuple[int, ...] = ()  #: if there are several outputs, each one's `n_classes`
     #: If any column must be monotonic, each one's -1, 0 or 1.
     monotonic_directions: tuple[int, ...] = ()
+
+    # Of boosting.
+    n_scores: int = 0  #: that each row has. It is 0 unless the trees are a booster's.
+    l2: float = 0.0  #: Newton's penalty on a leaf's value, in the unit of sample weights
+    min_weight_leaf: float = 0.0  #: in the same unit
+    #: If there are any, the columns on a path from the root must all be in one of these groups.
+    interaction_groups: tuple[tuple[int, ...], ...] = ()

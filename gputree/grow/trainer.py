@@ -9,7 +9,7 @@ import numpy as np
 from gputree.backends.arrays import namespace, to_host
 from gputree.backends.criterion import Criterion, Objective
 from gputree.backends.protocol import Backend, EncodedTable
-from gputree.backends.ranges import offsets
+from gputree.backends.ranges import join_records, offsets
 from gputree.backends.records import Array, Bins, Table, Targets
 from gputree.backends.records.table import MIN_KEY
 from gputree.grow.binning import choose_bins, one_bin_each
@@ -110,9 +110,21 @@ class Trainer:
             binned=not multiway,
             keep_codes=keep_codes or multiway,  # Without bins there are no codes to take over.
         )
+        return self.grow_in(workspace, samples, adjust_thresholds)
+
+    def grow_in(
+        self,
+        workspace: Workspace,
+        samples: Sequence[TreeSample],
+        adjust_thresholds: ThresholdAdjuster | None = None,
+    ) -> Sequence[Tree | PackedTree]:
+        """As `grow_group`, where the workspace already has the samples' entries, end to end."""
         units = np.array([sample.unit for sample in samples])
+        roots = _roots(samples, self.objective)
+        with np.errstate(over="ignore"):
+            roots["l2"] = self.settings.l2 / units
         charge = level_charge(samples, self.settings, self.objective, self.n_levels)
-        state = GrowthState.at_roots(_roots(samples, self.objective), self.settings, units, charge)
+        state = GrowthState.at_roots(roots, self.settings, units, charge)
         grower = Grower(workspace, state, n_open=len(samples))
         return grower.run(adjust_thresholds, self.progress, self.subtree_scheduler(workspace))
 
@@ -249,8 +261,8 @@ def highest_up_to(keys: Array, limits: np.ndarray) -> np.ndarray:
 
 def _roots(samples: Sequence[TreeSample], objective: Objective) -> np.ndarray:
     """Return a NODE for each sample, where their entries are loaded end to end."""
-    roots = np.concatenate(
-        [root_node(sample.targets, objective, sample.seed) for sample in samples]
+    roots = join_records(
+        [root_node(each.targets, objective, each.seed, each.entry_range) for each in samples]
     )
     numbers = np.arange(len(roots))
     roots["start"] = offsets(roots["size"])

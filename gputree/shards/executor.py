@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
+from gputree.backends.protocol import RemoteValues
 from gputree.shards.shard import Shard
 from gputree.shards.worker import Worker
 
@@ -60,6 +61,16 @@ class Executor(Protocol):
 
     def clear_caches(self) -> None:
         """Free the encoded shards that devices have kept between tasks."""
+
+
+class ShardedValues(RemoteValues):
+    """Stands for the values of all of an executor's shards."""
+
+    def __init__(self, executor: Executor) -> None:
+        self.executor = executor
+
+    def __len__(self) -> int:
+        return int(self.executor.bounds[-1])
 
 
 def by_shard(bounds: np.ndarray, rows: np.ndarray) -> Sequence[slice | np.ndarray]:

@@ -5,9 +5,9 @@ import numpy as np
 from gputree.backends.arrays import card_of, to_host
 from gputree.backends.protocol import Backend
 from gputree.backends.ranges import slices
-from gputree.backends.records import Table, Targets
+from gputree.backends.records import Table
 from gputree.backends.sparse import SparseRows
-from gputree.grow.dataset import Dataset
+from gputree.grow.dataset import Dataset, targets_on_host
 from gputree.grow.problem import Problem
 from gputree.grow.trainer import Trainer
 from gputree.shards.executor import StreamingExecutor
@@ -27,6 +27,9 @@ _SURELY_FREE = 1 << 20
 _SHARE_OF_FREE = 0.75
 #: Copies of each entry that the host holds during a streamed fit.
 _ENTRY_COPIES = 2
+#: Besides its scores, boosting holds a row's target, weight and leaf, and its gradient as that is
+#: made and summed.
+_SCORED_ROW_BYTES = 80
 
 
 class _Budget:
@@ -43,11 +46,13 @@ class _Budget:
             self._row_bytes = values.row_bytes
         is_on_host = card_of(values) is None
         self._footprint = problem.footprint(self._tuning, self._row_bytes if is_on_host else 0)
+        n_scores = problem.settings.n_scores
+        self._score_bytes = (8 * n_scores + _SCORED_ROW_BYTES) * self._n_rows if n_scores else 0
 
     def whole_table(self, n_workers: int) -> int:
         """Return what the encoded table takes, with each worker's entries."""
         entries = self._footprint.entry * self._n_entries * n_workers
-        return self._footprint.row * self._n_rows + entries
+        return self._footprint.row * self._n_rows + entries + self._score_bytes
 
     @property
     def default_working_memory(self) -> float:
@@ -64,7 +69,7 @@ class _Budget:
         if not self._tuning.on_host:
             return 0
         entry_bytes = _ENTRY_COPIES * self._footprint.target + tally_bytes_per_row(self._problem)
-        return entry_bytes * self._n_entries
+        return entry_bytes * self._n_entries + self._score_bytes
 
     @property
     def least_limit(self) -> int:
@@ -126,7 +131,7 @@ def streaming_trainer(
 ) -> ShardedTrainer:
     """Return a trainer that takes `shard_rows` rows at a time from the host to the device."""
     table = Table(to_host(dataset.table.values), dataset.table.kinds)
-    targets = Targets._make(None if array is None else to_host(array) for array in dataset.targets)
+    targets = targets_on_host(dataset.targets)
     spans = list(slices(len(table.values), shard_rows))
     shards = [Shard(Table(table.values[span], table.kinds)) for span in spans]
     bounds = np.array([0, *(span.stop for span in spans)])

@@ -27,7 +27,7 @@ from gputree.shards.shard import TreeSetup
 from gputree.shards.stages import ShardedStages
 from gputree.shards.subtrees import ShardedSubtrees
 from gputree.shards.tasks.keys import KeysUpToTask, SampleKeysTask
-from gputree.shards.tasks.roots import AllRowsTask, GivenRootsTask, all_rows
+from gputree.shards.tasks.roots import AllRowsTask, GivenRootsTask, OwnEntriesTask, all_rows
 from gputree.shards.tasks.whole_table import GrowGroupTask, join_shards
 from gputree.tree.packed import PackedTree
 from gputree.tree.tree import Tree
@@ -50,6 +50,13 @@ class ShardedTargets:
 
     def max(self) -> float:
         return self.greatest
+
+
+@dataclass(frozen=True)
+class ShardedEntries:
+    """Stands for `Targets.values` where each shard has its own entries, with their weights."""
+
+    parts: list[Handle[Targets]]
 
 
 class ShardedTrainer(Trainer):
@@ -82,7 +89,7 @@ class ShardedTrainer(Trainer):
     ) -> None:
         super().__init__(backend.host, dataset, problem, memory)  # The plan is for scoring.
         self.backend = backend
-        self._executor = executor
+        self.executor = executor
         self._capacity = capacity
         with_codes = backend.host.tuning()._replace(max_uncoded_rows=0)  # Shards cannot sort.
         self.plan = problem.plan(with_codes, memory, 1, len(dataset.targets.rows))
@@ -111,7 +118,7 @@ class ShardedTrainer(Trainer):
         )
         node_ranges = self._load_roots(parts)
         return Workspace(
-            stages=ShardedStages(self._executor, setup, node_ranges, kinds, self.backend.host),
+            stages=ShardedStages(self.executor, setup, node_ranges, kinds, self.backend.host),
             n_entries=sum(len(part.rows) for part in parts),
             objective=objective,
             plan=self.plan,
@@ -122,10 +129,12 @@ class ShardedTrainer(Trainer):
 
     def _load_roots(self, roots: Sequence[Targets]) -> list[Handle[NodeRanges]]:
         """Return each shard's node ranges, for roots that lie end to end in the global buffer."""
-        executor = self._executor
+        executor = self.executor
         tree_id = uuid4().hex
         if isinstance(roots[0].values, ShardedTargets):
             return executor.map_shards(AllRowsTask(tree_id), roots[0].values.parts)
+        if isinstance(roots[0].values, ShardedEntries):
+            return executor.map_shards(OwnEntriesTask(tree_id), roots[0].values.parts)
 
         anchors = offsets(np.array([len(root.rows) for root in roots]))
         places_by_root = [by_shard(executor.bounds, root.rows) for root in roots]
@@ -142,7 +151,9 @@ class ShardedTrainer(Trainer):
             node_ranges.append(executor.start(worker, task))
         return node_ranges
 
-    def subtree_scheduler(self, workspace: Workspace) -> SubtreeScheduler:
+    def subtree_scheduler(self, workspace: Workspace) -> SubtreeScheduler | None:
+        if self.settings.interaction_groups:  # Only this grower knows which groups are live.
+            return None
         stages = workspace.stages
         assert isinstance(stages, ShardedStages)
         stages.drop_parents = True  # A grower never returns to a node that it has split.
@@ -151,7 +162,7 @@ class ShardedTrainer(Trainer):
 
     def sample_keys(self, rows: Array, columns: slice) -> np.ndarray:
         """The keys come shard by shard, which is in the order of `rows` only if that is sorted."""
-        executor = self._executor
+        executor = self.executor
         rows = to_host(rows)
         handles = []
         for number, places in enumerate(by_shard(executor.bounds, rows)):
@@ -162,8 +173,8 @@ class ShardedTrainer(Trainer):
 
     def keys_up_to(self, targets: Targets, columns: np.ndarray, limits: np.ndarray) -> np.ndarray:
         node_ranges = self._load_roots([targets])
-        handles = self._executor.map_shards(KeysUpToTask(columns, limits), node_ranges)
-        return reduce(np.maximum, self._executor.results(handles))
+        handles = self.executor.map_shards(KeysUpToTask(columns, limits), node_ranges)
+        return reduce(np.maximum, self.executor.results(handles))
 
     def grow_group(
         self,
@@ -180,7 +191,7 @@ class ShardedTrainer(Trainer):
 
     def _grow_on_one_worker(self, samples: Sequence[TreeSample]) -> Sequence[Tree | PackedTree]:
         """Sorting needs each column of a node whole, so one worker gets all rows."""
-        executor = self._executor
+        executor = self.executor
         targets = self.dataset.targets
         if isinstance(targets.values, ShardedTargets):
             targets = all_rows(np.concatenate(executor.results(targets.values.parts)))

@@ -6,7 +6,7 @@ namespace criterion {
 // The first statistic is the weighted sum of the target.
 constexpr int SUM = 0;
 
-__device__ inline double leaf_value(
+__device__ inline double mean_value(
     const Node& node, const Line& line, double lowest, double highest) {
   const double quantised_mean = double(line.sums[SUM]) / double(line.weight());
   const double mean = node.target_centre + quantised_mean / node.target_scale;

@@ -120,4 +120,9 @@ __device__ inline double ceiling(const OutputNode& node, const i64* totals, cons
   return gain;
 }
 
+__device__ inline double leaf_value(
+    const Node& node, const Line& line, double lowest, double highest) {
+  return mean_value(node, line, lowest, highest);
+}
+
 }  // namespace criterion

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import cupy as cp
 
+from gputree.backends.boosting_protocol import BoostingStages
 from gputree.backends.criterion import Objective
 from gputree.backends.cuda.encode import CODES_PER_LOAD, CodedTable, encode, sample_keys
 from gputree.backends.cuda.entries import Entries
+from gputree.backends.cuda.gradients import CudaBoosting
 from gputree.backends.cuda.memory import allocating, free_memory
 from gputree.backends.cuda.predict import predict
 from gputree.backends.cuda.refine import GATHERED_BYTES
@@ -63,6 +65,10 @@ class CudaBackend:
     @property
     def host(self) -> HostBackend:
         return NumpyBackend()
+
+    @property
+    def boosting(self) -> BoostingStages:
+        return CudaBoosting()
 
     def tuning(self) -> Tuning:
         free = free_memory()

@@ -22,7 +22,7 @@ SHARED_BYTES = 48 << 10
 _WARPS_PER_BLOCK = 4
 #: What a launch converts a Python or NumPy number to, by the parameter's C type. CuPy passes a
 #: Python int as 64 bits.
-_SCALAR_TYPES: dict[str, Callable[[Any], Any]] = {"int": np.int32, "i64": int}
+_SCALAR_TYPES: dict[str, Callable[[Any], Any]] = {"int": np.int32, "i64": int, "double": float}
 
 _launched: set[str] = set()
 

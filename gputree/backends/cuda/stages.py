@@ -52,6 +52,8 @@ class CudaStages:
         entries = self.entries
         if rules.n_levels.any() or entries.objective.output_classes or not entries.n_cols:
             return None
+        if rules.max_leaves or rules.column_groups.size:
+            return None
         release = partial(self.reserve_histograms, 0)
         return CudaSubtreeGrower(self.entries, rules, n_slots, self._memory, release)
 

@@ -1,4 +1,4 @@
-"""Logarithms and hashes, by the operations of `numpy/arithmetic.py` and `hashing.py`."""
+"""Logarithms, powers and hashes, by the operations of `numpy/arithmetic.py` and `hashing.py`."""
 
 import numpy as np
 
@@ -6,12 +6,24 @@ from gputree.backends.hashing import FIRST, SECOND, STEP
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.intrinsics import reinterpret
 from gputree.backends.numba.layouts import Layout, counts_only
-from gputree.backends.numpy.arithmetic import ATANH_SERIES, SQRT_HALF, TWO_OVER_LN2, XLOG2X
+from gputree.backends.numpy.arithmetic import (
+    ATANH_SERIES,
+    EXP_SERIES,
+    EXPONENT_BIAS,
+    FRACTION_BITS,
+    LN2,
+    LN2_HIGH,
+    LN2_LOW,
+    ONE_OVER_LN2,
+    ROUNDER,
+    SQRT_HALF,
+    TWO_OVER_LN2,
+    XLOG2X,
+)
 from gputree.backends.records import WEIGHT_UNIT
+from gputree.backends.records.boosting import MAX_EXPONENT
 
-#: A float64 has this many bits of fraction, below those of its exponent.
-_FRACTION_BITS = 52
-_FRACTION_MASK = (1 << _FRACTION_BITS) - 1
+_FRACTION_MASK = (1 << FRACTION_BITS) - 1
 #: The stored exponent of the floats from 0.5 to 1, which is where `frexp` puts a mantissa.
 _EXPONENT_OF_HALF = 1022
 
@@ -20,8 +32,8 @@ _EXPONENT_OF_HALF = 1022
 def log2(x: float) -> float:
     """Return the logarithm of a positive float that is not subnormal."""
     bits = reinterpret(x, np.int64)
-    exponent = (bits >> _FRACTION_BITS) - _EXPONENT_OF_HALF
-    mantissa_bits = (bits & _FRACTION_MASK) | (_EXPONENT_OF_HALF << _FRACTION_BITS)
+    exponent = (bits >> FRACTION_BITS) - _EXPONENT_OF_HALF
+    mantissa_bits = (bits & _FRACTION_MASK) | (_EXPONENT_OF_HALF << FRACTION_BITS)
     mantissa = reinterpret(mantissa_bits, np.float64)
     is_low = mantissa < SQRT_HALF
     mantissa = mantissa * 2.0 if is_low else mantissa
@@ -31,6 +43,24 @@ def log2(x: float) -> float:
     for coefficient in ATANH_SERIES:
         series = series * square + coefficient
     return (exponent - is_low) + s * series * TWO_OVER_LN2
+
+
+@inline
+def log(x: float) -> float:
+    return log2(x) * LN2
+
+
+@inline
+def exp(x: float) -> float:
+    x = min(max(x, -MAX_EXPONENT), MAX_EXPONENT)
+    rounded = x * ONE_OVER_LN2 + ROUNDER
+    doublings = rounded - ROUNDER
+    rest = (x - doublings * LN2_HIGH) - doublings * LN2_LOW
+    series = 0.0
+    for coefficient in EXP_SERIES:
+        series = series * rest + coefficient
+    exponent = reinterpret(rounded, np.uint64) + unsigned(EXPONENT_BIAS)
+    return series * reinterpret(exponent << unsigned(FRACTION_BITS), np.float64)
 
 
 @inline

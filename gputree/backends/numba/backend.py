@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.boosting_protocol import BoostingStages
 from gputree.backends.criterion import Objective
 from gputree.backends.host_memory import free_host_memory
 from gputree.backends.numba.code_vectors import N_LANES
 from gputree.backends.numba.criterion import compile_objective
 from gputree.backends.numba.encode import encode
 from gputree.backends.numba.entries import Codes, Entries, EntryTargets, empty_aligned
+from gputree.backends.numba.gradients import NumbaBoosting
 from gputree.backends.numba.keys import raw_table
 from gputree.backends.numba.predict import predict
 from gputree.backends.numba.sample_keys import sample_keys
@@ -83,6 +85,10 @@ class NumbaBackend:
     @property
     def host(self) -> HostBackend:
         return self
+
+    @property
+    def boosting(self) -> BoostingStages:
+        return NumbaBoosting(self._threads)
 
     def tuning(self) -> Tuning:
         return Tuning(

@@ -56,7 +56,9 @@ LossUnit = Callable[[CompiledObjective], float]
 #: `(objective, node, whole, lowest_target, highest_target, values)`. It fills `values`.
 LeafValues = Callable[[CompiledObjective, Node, LeftSums, float, float, Float64s], None]
 #: `(objective, node, totals)`
-ScreenFactor = Callable[[CompiledObjective, Node, Int64s], float]
+OfTotals = Callable[[CompiledObjective, Node, Int64s], float]
+#: `(objective, node, direction, left_weight, left_term, total)`
+KeepsDirection = Callable[[CompiledObjective, Node, int, int, int, int], bool]
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class CompiledCriterion:
     loss_unit: LossUnit | None = None
     gain_scale: GainScale | None = None
     loss_scale: LossScale | None = None
+    excess_gain: OfTotals | None = None
+    keeps_direction: KeepsDirection | None = None
 
     # The rest only save time, and may be left out.
     #: A bound on `gain` that is cheaper to compute.
@@ -87,7 +91,7 @@ class CompiledCriterion:
     rough_ceiling: Ceiling | None = None
     #: With two classes or a numeric target, no cut of the node gains more than this times the first
     #: term's `deviation.term_gain`. Most cuts are then ruled out without a division, see `screen`.
-    screen_factor: ScreenFactor | None = None
+    screen_factor: OfTotals | None = None
 
 
 def find_criterion(name: str) -> CompiledCriterion:
@@ -125,6 +129,33 @@ def _no_bound(*arguments: object) -> float:
 @inline
 def _one(*arguments: object) -> float:
     return 1.0
+
+
+@inline
+def _zero(*arguments: object) -> float:
+    return 0.0
+
+
+@inline
+def are_in_order(node: Node, direction: int, left_value: float, right_value: float) -> bool:
+    """Say whether a monotonic column allows a cut, given its sides' quantised values."""
+    left = node.target_centre + left_value / node.target_scale
+    right = node.target_centre + right_value / node.target_scale
+    is_within = node.lowest_value <= min(left, right) and max(left, right) <= node.highest_value
+    return is_within and direction * left <= direction * right
+
+
+@inline
+def _means_are_in_order(
+    objective: CompiledObjective,
+    node: Node,
+    direction: int,
+    left_weight: int,
+    left_term: int,
+    total: int,
+) -> bool:
+    right_mean = (total - left_term) / (node.weight - left_weight)
+    return are_in_order(node, direction, left_term / left_weight, right_mean)
 
 
 @inline
@@ -176,7 +207,9 @@ gain_scale: GainScale = _declared("gain_scale", _one)
 loss_scale: LossScale = _declared("loss_scale", _target_scale)
 rough_gain: Gain = _declared("rough_gain", _no_bound)
 rough_ceiling: Ceiling = _declared("rough_ceiling", _no_bound)
-screen_factor: ScreenFactor = _declared("screen_factor", _no_bound)
+excess_gain: OfTotals = _declared("excess_gain", _zero)
+keeps_direction: KeepsDirection = _declared("keeps_direction", _means_are_in_order)
+screen_factor: OfTotals = _declared("screen_factor", _no_bound)
 
 
 @flag_by_type

@@ -99,7 +99,7 @@ def bit_length(_: Context, bits: types.Integer) -> Definition:
     return types.int64(types.int64), generate
 
 
-def _atomic(operation: str) -> Callable[..., int]:
+def _atomic(operation: str, ordering: str = "monotonic") -> Callable[..., int]:
     """Return `update(array, flat_index, value)`, which gives the element's old value."""
 
     @intrinsic
@@ -110,7 +110,7 @@ def _atomic(operation: str) -> Callable[..., int]:
             context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments
         ) -> Any:
             pointer = element_pointer(context, builder, array, args[0], args[1])
-            return builder.atomic_rmw(operation, pointer, args[2], "monotonic")
+            return builder.atomic_rmw(operation, pointer, args[2], ordering)
 
         return array.dtype(array, types.int64, array.dtype), generate
 
@@ -119,6 +119,32 @@ def _atomic(operation: str) -> Callable[..., int]:
 
 atomic_add = _atomic("add")
 atomic_max = _atomic("max")
+#: This and the next two also make all earlier writes visible to a thread that sees their result.
+ordered_add = _atomic("add", "seq_cst")
+
+
+@intrinsic
+def ordered_load(_: Context, array: types.Array, index: types.Integer) -> Definition:
+    """Read an int64 that another thread may write at any moment."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments) -> Any:
+        pointer = element_pointer(context, builder, array, args[0], args[1])
+        return builder.load_atomic(pointer, "seq_cst", align=8)
+
+    return types.int64(array, types.int64), generate
+
+
+@intrinsic
+def replace_if(
+    _: Context, array: types.Array, index: types.Integer, old: types.Integer, new: types.Integer
+) -> Definition:
+    """Set an int64 to `new` if it is still `old`, and say whether it was."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments) -> Any:
+        pointer = element_pointer(context, builder, array, args[0], args[1])
+        return builder.extract_value(builder.cmpxchg(pointer, args[2], args[3], "seq_cst"), 1)
+
+    return types.boolean(array, types.int64, types.int64, types.int64), generate
 
 
 @intrinsic

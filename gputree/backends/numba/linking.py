@@ -18,6 +18,7 @@ from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
+from gputree.backends.numba.compiler import inline, kernel
 from gputree.backends.numba.intrinsics import Arguments, Definition
 from gputree.backends.numba.tags import Tag, meaning_of, tag_for
 
@@ -58,6 +59,10 @@ class Linker:
         words = np.array(listed, np.int64)
         self._kept += [call, words]
         return LinkedCall(words.ctypes.data, tag)
+
+    def link_untyped(self, call: KernelCall) -> int:
+        """Return a number by which `run_untyped` makes the call, whatever its arguments' types."""
+        return self.link(partial(_run_linked, self.link(call))).words_address
 
 
 def _type_key(value: Any) -> Any:
@@ -132,3 +137,18 @@ def run(_: Context, call: types.NamedTuple) -> Definition:
             convention.return_status_propagate(builder, status)
 
     return types.none(call), generate
+
+
+@kernel
+def _run_linked(call: LinkedCall) -> None:
+    run(call)
+
+
+#: A tag has no fields, so every `_run_linked` takes one integer in machine code.
+_ONE_INTEGER = _tag_of((types.int64,))
+
+
+@inline
+def run_untyped(words_address: int) -> None:
+    """Make a call that `Linker.link_untyped` has prepared."""
+    run(LinkedCall(words_address, _ONE_INTEGER))

@@ -273,6 +273,13 @@ def _swap_ranges(buffer: _Buffer, starts: Int64s, other_starts: Int64s, sizes: I
             _swap(buffer, starts[index] + offset, other_starts[index] + offset)
 
 
+def swap_ranges_call(
+    entries: Entries, starts: np.ndarray, other_starts: np.ndarray, sizes: np.ndarray
+) -> KernelCall:
+    buffer = _Buffer(entries.codes, entries.rows, entries.targets)
+    return partial(_swap_ranges, buffer, starts, other_starts, sizes)
+
+
 def _sum_sides(nodes: np.ndarray, pieces: np.ndarray, piece_sides: np.ndarray) -> np.ndarray:
     """Return the nodes' SIDES, given those of their pieces."""
     first_pieces = pieces["node"].searchsorted(np.arange(len(nodes)))
@@ -321,10 +328,9 @@ def _join_pieces(
     sizes = np.diff(bounds)
     left_starts = on_left.places(bounds[:-1])
     right_starts = on_right.places(bounds[:-1])
-    buffer = _Buffer(entries.codes, entries.rows, entries.targets)
 
     def task(span: slice) -> None:
-        _swap_ranges(buffer, left_starts[span], right_starts[span], sizes[span])
+        swap_ranges_call(entries, left_starts[span], right_starts[span], sizes[span])()
 
     entries.threads.run(task, 8 * sizes)
 

@@ -13,7 +13,7 @@ from gputree.backends.keys import I64, MISSING_KEY
 from gputree.backends.numba.annotations import Float64s, Int32s, Int64s, Node, Record, Records
 from gputree.backends.numba.bucket_sort import sort
 from gputree.backends.numba.compiler import inline, kernel, unsigned
-from gputree.backends.numba.criterion import CompiledObjective
+from gputree.backends.numba.criterion import CompiledObjective, are_in_order
 from gputree.backends.numba.entries import Entries, EntryTargets
 from gputree.backends.numba.keys import (
     RawTable,
@@ -35,7 +35,7 @@ from gputree.backends.numba.medians import (
 )
 from gputree.backends.numba.outputs import output_of
 from gputree.backends.numba.random_cuts import can_cut, draw_cut
-from gputree.backends.numba.score import direction_of, is_admissible, keeps_direction, round_score
+from gputree.backends.numba.score import direction_of, is_admissible, round_score
 from gputree.backends.records import MEDIAN_CUT, NO_CUT, MedianScans
 
 
@@ -163,7 +163,7 @@ def _add_gains(
         scratch.gains[last_left] += gain * factor
         if direction:
             right_median = remaining[unsigned(median.rank)].quantised
-            if not keeps_direction(node, direction, scratch.left_medians[last_left], right_median):
+            if not are_in_order(node, direction, scratch.left_medians[last_left], right_median):
                 scratch.gains[last_left] = FORBIDDEN
 
 

@@ -138,15 +138,6 @@ def direction_of(objective: CompiledObjective, column: int) -> int:
 
 
 @inline
-def keeps_direction(node: Node, direction: int, left_mean: float, right_mean: float) -> bool:
-    """Say whether a monotonic column allows a cut, given its sides' quantised values."""
-    left = node.target_centre + left_mean / node.target_scale
-    right = node.target_centre + right_mean / node.target_scale
-    is_within = node.lowest_value <= min(left, right) and max(left, right) <= node.highest_value
-    return is_within and direction * left <= direction * right
-
-
-@inline
 def score_threshold(
     objective: CompiledObjective, node: Node, totals: Int64s, column: int, left: LeftSums
 ) -> int:
@@ -155,9 +146,9 @@ def score_threshold(
     direction = direction_of(objective, column)
     if direction:
         term = 1 if has_two_classes(layout) else 0
-        left_sum = left_stat(left, term)
-        right_mean = (totals[term] - left_sum) / (node.weight - left.weight)
-        if not keeps_direction(node, direction, left_sum / left.weight, right_mean):
+        if not criterion.keeps_direction(
+            objective, node, direction, left.weight, left_stat(left, term), totals[term]
+        ):
             return NO_CUT
     return score_cut(objective, node, totals, count_terms(layout), left)
 

@@ -10,6 +10,7 @@ from gputree.backends.numba.histogram import histogram, new_pool
 from gputree.backends.numba.medians import medians
 from gputree.backends.numba.outputs import plain_batch, plain_nodes
 from gputree.backends.numba.partition import partition
+from gputree.backends.numba.reuse import mark_leaves, restore_codes
 from gputree.backends.numba.scan_bins import scan_bins
 from gputree.backends.numba.scan_branches import scan_branches
 from gputree.backends.numba.scan_levels import scan_levels
@@ -19,10 +20,12 @@ from gputree.backends.numba.scan_rows import scan_rows
 from gputree.backends.numba.scan_small import scan_small
 from gputree.backends.numba.scan_sorted import scan_sorted
 from gputree.backends.numba.sub_bins import SubBinSums
+from gputree.backends.numba.subtrees.boosted import BoostedTreeGrower
 from gputree.backends.numba.subtrees.grower import NumbaSubtreeGrower
 from gputree.backends.numba.summarise import summarise
 from gputree.backends.numba.tally import tally
 from gputree.backends.numba.thin_candidates import Candidates, thin_candidates
+from gputree.backends.protocol import SubtreeGrower
 from gputree.backends.records import (
     NO_SLOT,
     Bins,
@@ -40,15 +43,29 @@ from gputree.backends.records import (
 
 
 class NumbaStages:
-    """Implements `HostStages`. It holds a buffer of entries and a pool of histograms."""
+    """Implements `HostStages` and `InPlaceStages`, on a buffer of entries."""
 
     def __init__(self, entries: Entries, max_gathered: int) -> None:
         self.entries = entries
         self._max_gathered = max_gathered
+        self._boosted_grower: BoostedTreeGrower | None = None
         self._release()
 
-    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> NumbaSubtreeGrower:
-        return NumbaSubtreeGrower(self.entries, rules, n_slots, self._max_gathered, self._release)
+    def subtree_grower(self, rules: GrowthRules, n_slots: int) -> SubtreeGrower:
+        entries = self.entries
+        if not rules.is_boosted:
+            return NumbaSubtreeGrower(entries, rules, n_slots, self._max_gathered, self._release)
+        if self._boosted_grower is None:
+            self._boosted_grower = BoostedTreeGrower(entries, rules, n_slots, self._max_gathered)
+        self._boosted_grower.follow(rules)
+        return self._boosted_grower
+
+    def mark_leaves(self, leaves: np.ndarray, sizes: np.ndarray, nodes: np.ndarray) -> None:
+        mark_leaves(self.entries, leaves, sizes, nodes)
+
+    def rewind(self) -> Targets:
+        restore_codes(self.entries)
+        return self.read_entries(0, len(self.entries.rows))
 
     def summarise(self, nodes: np.ndarray) -> NodeSums:
         return summarise(self.entries, plain_nodes(nodes))

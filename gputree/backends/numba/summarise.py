@@ -12,6 +12,7 @@ from gputree.backends.numba.entries import PIECE_SIZE, Entries, EntryTargets, ad
 from gputree.backends.numba.intrinsics import atomic_add
 from gputree.backends.numba.layouts import (
     Layout,
+    NumericSums,
     TwoCounts,
     TwoWeights,
     add_entry,
@@ -44,6 +45,25 @@ def _sum_two_classes(
 
 
 @inline
+def _sum_numbers(
+    layout: Layout, targets: EntryTargets, node: Node, piece: Piece, sums: Int64s
+) -> None:
+    """Sum in registers, where no entry waits for the last one's store."""
+    amount = 0
+    extra = 0
+    weight = 0
+    for entry in range(piece.start, piece.start + piece.size):
+        addend = addend_of(layout, targets, node, entry)
+        amount += addend.amount
+        extra += addend.extra
+        weight += addend.weight
+    sums[0] = amount
+    sums[1] = extra
+    sums[2] = weight
+    sums[3] = piece.size
+
+
+@inline
 def _find_ranges(n_outputs: int, targets: EntryTargets, piece: Piece, ranges: Float64s) -> None:
     for output in range(n_outputs):
         lowest = np.inf
@@ -65,7 +85,12 @@ def _sum_any(layout: Layout, targets: EntryTargets, node: Node, piece: Piece, su
 
 @function_by_type
 def _sum_piece(layout: types.NamedTuple) -> Callable[..., None]:
-    return _sum_two_classes if layout.instance_class in (TwoCounts, TwoWeights) else _sum_any
+    in_registers = {
+        TwoCounts: _sum_two_classes,
+        TwoWeights: _sum_two_classes,
+        NumericSums: _sum_numbers,
+    }
+    return in_registers.get(layout.instance_class, _sum_any)
 
 
 @kernel

@@ -5,7 +5,7 @@ plain threads of its own.
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 
 import numpy as np
@@ -35,6 +35,10 @@ class Threads:
     def calling_thread_only(self) -> "Threads":
         return Threads(1, self._executor)
 
+    def start(self, work: Callable[[], None]) -> Future[None]:
+        """Have one of the other threads do `work`."""
+        return self._executor.submit(copy_context().run, work)
+
     def run(self, task: Task, costs: np.ndarray) -> None:
         """Call `task` on spans that cover all items, whose `costs` are in rough nanoseconds."""
         self.run_spans(task, list(spans(costs, self._task_cost(costs))))
@@ -55,7 +59,7 @@ class Threads:
                 waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
         n_others = min(self.count, len(waiting)) - 1
-        others = [self._executor.submit(copy_context().run, work) for _ in range(n_others)]
+        others = [self.start(work) for _ in range(n_others)]
         work()
         for other in others:
             other.result()

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.backends.boosting_protocol import BoostingStages
 from gputree.backends.criterion import Objective
 from gputree.backends.host_memory import free_host_memory
 from gputree.backends.numpy.encode import encode, sample_keys
 from gputree.backends.numpy.entries import Entries, chunk_size_for
+from gputree.backends.numpy.gradients import NumpyBoosting
 from gputree.backends.numpy.predict import predict
 from gputree.backends.numpy.shap import shap
 from gputree.backends.numpy.stages import NumpyStages
@@ -50,6 +52,10 @@ class NumpyBackend:
     @property
     def host(self) -> HostBackend:
         return self
+
+    @property
+    def boosting(self) -> BoostingStages:
+        return NumpyBoosting()
 
     def tuning(self) -> Tuning:
         return Tuning(small_node=48, memory=64 << 20, gathered_bytes=256, max_uncoded_rows=4096)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gputree.backends.criterion import FORBIDDEN, NodeFields
+from gputree.backends.criterion import FORBIDDEN, NodeFields, are_in_order
 from gputree.backends.keys import binned_keys, find, is_missing, read_keys
 from gputree.backends.numpy.entries import Entries
 from gputree.backends.numpy.medians import Ranges, RankedTargets, sums_before
 from gputree.backends.numpy.scan_random import random_cuts
-from gputree.backends.numpy.score import keeps_directions, mean_over_outputs, round_scores
+from gputree.backends.numpy.score import mean_over_outputs, round_scores
 from gputree.backends.ranges import first_best, offsets, positions, range_numbers, sort_order, spans
 from gputree.backends.records import MEDIAN_CUT, NO_CUT, MedianScans
 
@@ -99,7 +99,7 @@ def _score(
         if not len(objective.directions):
             return gain
         directions = objective.directions[items.scans["column"][scan]]
-        is_allowed = keeps_directions(fields, directions, *medians.reshape(2, -1))
+        is_allowed = are_in_order(fields, directions, *medians.reshape(2, -1))
         return np.where(is_allowed, gain, FORBIDDEN)
 
     node = NodeFields(nodes, node_of_cut)

@@ -40,17 +40,6 @@ def mean_over_outputs(
     return gain
 
 
-def keeps_directions(
-    node: NodeFields, directions: np.ndarray, left_mean: np.ndarray, right_mean: np.ndarray
-) -> np.ndarray:
-    """Say which cuts their columns' `directions` allow, given their sides' quantised values."""
-    left = node.target_centre + left_mean / node.target_scale
-    right = node.target_centre + right_mean / node.target_scale
-    is_within = np.minimum(left, right) >= node.lowest_value
-    is_within &= np.maximum(left, right) <= node.highest_value
-    return (directions == 0) | (is_within & (directions * left <= directions * right))
-
-
 def is_admissible(
     objective: Objective, node: NodeFields, left_rows: np.ndarray, left_weight: np.ndarray
 ) -> np.ndarray:
@@ -97,9 +86,9 @@ def score_sides(
     gain = mean_over_outputs(objective, node, gain_of)
     if columns is not None and len(objective.directions):
         (((left_sum,), (total,)),) = terms([np.array([objective.mean_term])])
-        left_mean = left_sum / np.maximum(left.weight, 1)
-        right_mean = (total - left_sum) / np.maximum(node.weight - left.weight, 1)
-        is_allowed = keeps_directions(node, objective.directions[columns], left_mean, right_mean)
+        is_allowed = objective.criterion.keeps_directions(
+            node, objective.directions[columns], left.weight, left_sum, total
+        )
         gain = np.where(is_allowed, gain, FORBIDDEN)
     return round_scores(objective, node, left.rows, left.weight, gain)
 

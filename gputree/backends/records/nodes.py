@@ -41,6 +41,7 @@ NODE = np.dtype(
         ("slack", "f8"),  # Added to a ceiling, to cover the rounding of floats.
         ("lowest_value", "f8"),  # What it may predict, if any column is monotonic. Of two classes,
         ("highest_value", "f8"),  # the value is the second's share.
+        ("l2", "f8"),  # Newton's penalty on a leaf's value, as a weight before quantising.
         # Its place in the tree.
         ("tree_loss", "f8"),  # Impurity times its share of the root's weight, at the root's scale.
         ("number", "i8"),  # In order of creation.
@@ -132,10 +133,16 @@ class NodeBatch(NamedTuple):
         return np.nonzero(is_listed)[0], columns[is_listed]
 
     def among(self, is_wanted: np.ndarray) -> "NodeBatch":
-        """Return the batch with only the columns that the mask `is_wanted` [n_cols] has."""
-        is_kept = is_wanted[self.columns] & (self.columns != NO_COLUMN)
+        """Return the batch with only the columns that a mask [n_cols] or [n_nodes, n_cols] has."""
+        if is_wanted.ndim == 1:
+            columns = self.columns
+            is_kept = is_wanted[columns]
+        else:
+            columns = self._broadcast_columns()
+            is_kept = np.take_along_axis(is_wanted, columns, axis=1)
+        is_kept &= columns != NO_COLUMN
         kept_first = np.argsort(~is_kept, axis=1, kind="stable")
-        columns = np.where(is_kept, self.columns, NO_COLUMN)
+        columns = np.where(is_kept, columns, NO_COLUMN)
         return self._replace(columns=np.take_along_axis(columns, kept_first, axis=1))
 
     def _broadcast_columns(self) -> np.ndarray:

@@ -37,6 +37,12 @@ class GrowthRules(NamedTuple):
     min_size: int  #: a node with fewer entries stays a leaf
     max_columns: int  #: drawn for each node
     random_cuts: bool  #: whether each numeric column offers one cut, drawn at random
+    #: Whether these are a booster's whole trees. Only then may the next two set any limit.
+    is_boosted: bool
+    max_leaves: int  #: of best-first growth, or 0 for no limit
+    #: [n_cols, n_words] int64: a bit for each group that has the column. Without groups it has no
+    #: words. See `grow/interactions.py`.
+    column_groups: np.ndarray
     # These change no tree.
     small_node: int  #: nodes of up to this many entries skip histograms
     sums_drawn_columns: bool  #: whether histograms have only the drawn columns, and not all

@@ -22,8 +22,17 @@ class AllRowsTask:
     tree_id: str
 
     def __call__(self, worker: Worker, shard: Shard, values: np.ndarray) -> NodeRanges:
-        anchors = np.zeros(1, np.int64)
-        root = NewNodes(anchors, np.array([len(values)]), all_rows(values))
+        return OwnEntriesTask(self.tree_id)(worker, shard, all_rows(values))
+
+
+@dataclass(frozen=True)
+class OwnEntriesTask:
+    """Makes one root of entries that lie beside the shard."""
+
+    tree_id: str
+
+    def __call__(self, worker: Worker, shard: Shard, entries: Targets) -> NodeRanges:
+        root = NewNodes(np.zeros(1, np.int64), np.array([len(entries.rows)]), entries)
         return NodeRanges.of_roots(self.tree_id, root)
 
 

@@ -35,9 +35,9 @@ from gputree.backends.numba.layouts import (
 from gputree.backends.numba.left_sums import from_stat, left_at
 from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.outputs import output_of
+from gputree.backends.numba.subtrees.calls import StageCalls
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.numba.subtrees.monotonic import keep_in_range
-from gputree.backends.numba.summarise import summarise_call
 from gputree.backends.records import FULL_SCORE
 
 #: A node that weighs less than this gets a finer quantisation.
@@ -52,15 +52,17 @@ class Summariser(NamedTuple):
     target_range: Float64s  #: [2 * n_outputs], as in `NodeSums`
 
     @classmethod
-    def new(cls, linker: Linker, entries: Entries, current: Current) -> "Summariser":
+    def new(
+        cls, linker: Linker, calls: StageCalls, entries: Entries, current: Current
+    ) -> "Summariser":
         ranges = np.zeros((1, 2 * entries.objective.n_outputs))
-        call = summarise_call(entries, current.nodes, current.pieces, current.totals, ranges)
+        call = calls.summarise(entries, current.nodes, current.pieces, current.totals, ranges)
         return cls(linker.link(call), ranges[0])
 
 
 @inline
-def _requantise(layout: Layout, node: Node, target_range: Float64s) -> bool:
-    """Give the node a finer quantisation if its own is too coarse, and say whether it was."""
+def is_too_coarse(layout: Layout, node: Node, target_range: Float64s) -> bool:
+    """Say whether a summed node needs a finer quantisation."""
     if counts_only(layout):
         return False
     too_coarse = node.weight < _LEAST_WEIGHT
@@ -71,10 +73,12 @@ def _requantise(layout: Layout, node: Node, target_range: Float64s) -> bool:
         scale = output_of(layout, node, index).target_scale
         is_narrow = (highest / 2 - lowest / 2) * scale < 0.5 / RANGE_SHRINK
         too_coarse |= is_narrow and lowest < highest and scale < _MAX_TARGET_SCALE
-    if not too_coarse:
-        return False
+    return too_coarse
 
-    for index in range(n_numeric):
+
+@inline
+def _requantise(layout: Layout, node: Node, target_range: Float64s) -> None:
+    for index in range(count_outputs(layout) if is_numeric(layout) else 0):
         lowest = target_range[2 * index]
         highest = target_range[2 * index + 1]
         centre = lowest / 2 + highest / 2 + 0.0
@@ -83,7 +87,6 @@ def _requantise(layout: Layout, node: Node, target_range: Float64s) -> bool:
         output.target_centre = centre
         output.target_scale = ldexp(1.0, min(-exponent, MAX_SCALE_EXPONENT))
     node.weight_scale *= ldexp(1.0, WEIGHT_BITS - frexp(float(node.weight))[1])
-    return True
 
 
 @inline
@@ -93,8 +96,9 @@ def summarise_node(layout: Layout, summariser: Summariser, node: Node, totals: I
     while True:
         run(summariser.summarise)
         node.weight = rows_and_weight(layout, totals, 0)[1]
-        if not _requantise(layout, node, summariser.target_range):
+        if not is_too_coarse(layout, node, summariser.target_range):
             return is_requantised
+        _requantise(layout, node, summariser.target_range)
         is_requantised = True
 
 
@@ -179,6 +183,7 @@ def describe_node(
     measurable_impurity = max(impurity, LEAST_IMPURITY)
     node.score_factor = FULL_SCORE / (measurable_impurity * scaled_weight)
     node.slack = LEAST_SLACK + SLACK_TIMES_IMPURITY / measurable_impurity
+    node.slack += criterion.excess_gain(objective, node, totals) * node.score_factor
 
     limit = root.min_weight * min(node.weight_scale, MAX_LIMIT_SCALE)
     node.min_weight = int(min(max(np.ceil(limit * WEIGHT_TOLERANCE), 1.0), UNREACHABLE_LIMIT))

@@ -10,13 +10,18 @@ from gputree.backends.numba.histogram import new_pool
 from gputree.backends.numba.linking import Linker
 from gputree.backends.numba.outputs import plain_nodes
 from gputree.backends.numba.scan_sorted import values_per_entry
+from gputree.backends.numba.subtrees.calls import StageCalls
 from gputree.backends.numba.subtrees.output import PLACE, Output, join_outputs
-from gputree.backends.numba.subtrees.walk import (
+from gputree.backends.numba.subtrees.steps import (
     FINISHED,
-    FRAME,
+    LEAST_ENTRY_VALUES,
     NEEDS_ROOM,
-    STATE,
+    VALUES_PER_CALL,
     Steps,
+)
+from gputree.backends.numba.subtrees.walk import (
+    FRAME,
+    STATE,
     Tasks,
     walk,
 )
@@ -25,10 +30,6 @@ from gputree.backends.records import OUTPUT, GrowthRules, Subtrees
 
 #: Ctrl-C waits for the node that is being searched, so a walk gets none with more values than this.
 _MAX_NODE_VALUES = 1 << 26
-#: A walk pauses for Python after nodes with this many values in all,
-_VALUES_PER_CALL = 1 << 25
-#: where an entry counts as at least this many.
-_LEAST_ENTRY_VALUES = 32
 #: With subtrees this much smaller than a thread's share, threads finish at about the same time.
 _SUBTREES_PER_THREAD = 3
 #: Below this many values in all, a second thread costs more than it saves.
@@ -69,7 +70,7 @@ class NumbaSubtreeGrower:
         n_values = len(rules.n_levels)
         if not entries.codes.stride:
             n_values = values_per_entry(entries, rules.max_columns)
-        self._entry_values = max(n_values, _LEAST_ENTRY_VALUES)
+        self._entry_values = max(n_values, LEAST_ENTRY_VALUES)
         self._n_threads = 1
         self.max_size = _MAX_NODE_VALUES // self._entry_values
         if entries.threads.count > 1 and n_entries * self._entry_values >= _LEAST_SHARED_VALUES:
@@ -109,7 +110,13 @@ class NumbaSubtreeGrower:
         n_slots = min(self._n_slots // n_walks, 1 if rules.sums_drawn_columns else _MAX_SLOTS)
         pool = new_pool(entries, n_slots if largest_node > rules.small_node else 0)
         steps = Steps.new(
-            self._linker, entries, rules, pool, largest_node, self._max_gathered // n_walks
+            self._linker,
+            StageCalls(),
+            entries,
+            rules,
+            pool,
+            largest_node,
+            self._max_gathered // n_walks,
         )
 
         n_values = len(steps.values)
@@ -120,7 +127,7 @@ class NumbaSubtreeGrower:
             _OUTPUT_PER_SCRATCH * entries.scratch // leaf_bytes,
         )
         output = Output.empty(n_leaves + 1, len(steps.partitioner.left_levels), n_values)
-        return _Walk(number, steps, rules, tasks, output, _VALUES_PER_CALL // self._entry_values)
+        return _Walk(number, steps, rules, tasks, output, VALUES_PER_CALL // self._entry_values)
 
 
 class _Walk:

@@ -7,8 +7,9 @@ import numpy as np
 from gputree.backends.numba.annotations import Int64s, Node, Records
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.entries import Entries
-from gputree.backends.numba.histogram import histogram_call, listed_histogram_call
+from gputree.backends.numba.histogram import listed_histogram_call
 from gputree.backends.numba.linking import LinkedCall, Linker, run
+from gputree.backends.numba.subtrees.calls import StageCalls
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.records import MAX_ENTRIES, NO_SLOT, NODE, PIECE, GrowthRules
 
@@ -18,6 +19,10 @@ class Slots(NamedTuple):
 
     free: Int64s  #: [n_slots]: a stack
     n_free: Int64s  #: [1]
+
+    def free_all(self) -> None:
+        self.free[:] = np.arange(len(self.free))
+        self.n_free[0] = len(self.free)
 
 
 class Histograms(NamedTuple):
@@ -40,6 +45,7 @@ class Histograms(NamedTuple):
     def new(
         cls,
         linker: Linker,
+        calls: StageCalls,
         entries: Entries,
         rules: GrowthRules,
         current: Current,
@@ -56,7 +62,7 @@ class Histograms(NamedTuple):
             small_node=rules.small_node if n_slots else MAX_ENTRIES,
             sums_drawn_columns=sums_drawn_columns,
             sum_all_columns=linker.link(
-                histogram_call(entries, pool, nodes, parent_slots, pieces),
+                calls.histogram(entries, pool, nodes, parent_slots, pieces),
                 is_needed=n_slots > 0 and not sums_drawn_columns,
             ),
             nodes=nodes,

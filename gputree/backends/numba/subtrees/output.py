@@ -13,7 +13,7 @@ from gputree.backends.records import BinarySplits, NodeStatistics, Subtrees
 STATISTICS = np.dtype([("size", "i8"), ("weight", "f8"), ("impurity", "f8")])
 
 #: The fields of `BinarySplits`.
-_BINARY_SPLIT = np.dtype(
+BINARY_SPLIT = np.dtype(
     [
         ("n_left_nodes", "i8"),
         ("n_nodes", "i8"),
@@ -51,7 +51,7 @@ class Output(NamedTuple):
         """Return room for this many leaves, and as many splits."""
         return cls(
             is_split=np.empty(2 * n_leaves, bool),
-            splits=np.empty(n_leaves, _BINARY_SPLIT),
+            splits=np.empty(n_leaves, BINARY_SPLIT),
             split_statistics=np.empty(n_leaves, STATISTICS),
             split_values=np.empty((n_leaves, n_values)),
             leaf_statistics=np.empty(n_leaves, STATISTICS),

@@ -9,7 +9,7 @@ from gputree.backends.numba.annotations import Bools, Cut, Int64s, Record, Recor
 from gputree.backends.numba.compiler import inline, unsigned
 from gputree.backends.numba.entries import Entries
 from gputree.backends.numba.linking import LinkedCall, Linker, run
-from gputree.backends.numba.partition import partition_call
+from gputree.backends.numba.subtrees.calls import StageCalls
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.numba.subtrees.subsets import LevelSides
 from gputree.backends.records import (
@@ -40,6 +40,7 @@ class Partitioner(NamedTuple):
     def new(
         cls,
         linker: Linker,
+        calls: StageCalls,
         entries: Entries,
         rules: GrowthRules,
         current: Current,
@@ -53,7 +54,7 @@ class Partitioner(NamedTuple):
         subset_kinds = np.where(has_level_codes, SUBSET_BY_CODE, SUBSET_BY_VALUE)
         return cls(
             partition=linker.link(
-                partition_call(entries, splits, left_levels, current.pieces, sides)
+                calls.partition(entries, splits, left_levels, current.pieces, sides)
             ),
             splits=splits,
             left_levels=left_levels,

@@ -10,7 +10,7 @@ from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records
 from gputree.backends.numba.columns import count_listed
 from gputree.backends.numba.compiler import function_by_type, inline, unsigned
 from gputree.backends.numba.entries import Entries
-from gputree.backends.numba.gather import Gathered, Wanted, gather_call
+from gputree.backends.numba.gather import Gathered, Wanted
 from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.scan_bins import scan_bins_call
 from gputree.backends.numba.scan_random import scan_random_call
@@ -18,8 +18,9 @@ from gputree.backends.numba.scan_rows import scan_rows_call
 from gputree.backends.numba.scan_small import scan_small_call
 from gputree.backends.numba.scan_sorted import scan_sorted_call
 from gputree.backends.numba.sub_bins import SubBinSums
+from gputree.backends.numba.subtrees.calls import StageCalls
 from gputree.backends.numba.subtrees.current import Current
-from gputree.backends.numba.thin_candidates import LEAST_NODE_SIZE, Candidates, thin_candidates_call
+from gputree.backends.numba.thin_candidates import LEAST_NODE_SIZE, Candidates
 from gputree.backends.records import NO_CUT, NO_SLOT, PAIR, Bins, NodeBatch
 
 
@@ -62,6 +63,7 @@ class _Refinement(NamedTuple):
     def new(
         cls,
         linker: Linker,
+        calls: StageCalls,
         entries: Entries,
         current: Current,
         batch: NodeBatch,
@@ -82,7 +84,7 @@ class _Refinement(NamedTuple):
         cursors = np.empty(n_cols, np.int64)
         pairs = np.zeros(1, PAIR)
         floors = np.zeros(1, np.int64)
-        gather = gather_call(entries, wanted, current.pieces, cursors, gathered)
+        gather = calls.gather(entries, wanted, current.pieces, cursors, gathered)
         scan_rows = scan_rows_call(
             entries, pool, batch, pairs, gathered, floors, current.cuts, longest_pair
         )
@@ -105,6 +107,7 @@ class BestThresholds(NamedTuple):
     scan_bins: LinkedCall
     thin_candidates: LinkedCall
     has_sub_bins: bool
+    summed_sub_bins: Records  #: as in `SubBinSums`
     columns: Int64s  #: [n_cols]: the numeric ones that the node has drawn
     candidate_sizes: Int64s  #: [n_cols], as in `CandidateBins`. It is left cleared.
     candidate_marks: Uint8s  #: [n_cols, n_codes]
@@ -114,6 +117,7 @@ class BestThresholds(NamedTuple):
     def new(
         cls,
         linker: Linker,
+        calls: StageCalls,
         entries: Entries,
         current: Current,
         batch: NodeBatch,
@@ -128,7 +132,7 @@ class BestThresholds(NamedTuple):
         thins = entries.bins.exact and largest_node >= LEAST_NODE_SIZE
         kept = SubBinSums.new(entries, largest_node, max_gathered if thins else 0)
         candidates = Candidates(current.cuts, sizes, marks)
-        thin = thin_candidates_call(entries, pool, batch, candidates, slice(0, n_cols), kept)
+        thin = calls.thin_candidates(entries, pool, batch, candidates, slice(0, n_cols), kept)
         has_sub_bins = kept.sums.size > 0
         return cls(
             bins=entries.bins,
@@ -136,11 +140,12 @@ class BestThresholds(NamedTuple):
             scan_bins=linker.link(scan_bins, is_needed=len(pool) > 0),
             thin_candidates=linker.link(thin, is_needed=has_sub_bins),
             has_sub_bins=has_sub_bins,
+            summed_sub_bins=kept.summed,
             columns=batch.columns[0],
             candidate_sizes=sizes[0],
             candidate_marks=marks[0],
             refinement=_Refinement.new(
-                linker, entries, current, batch, pool, largest_node, max_gathered
+                linker, calls, entries, current, batch, pool, largest_node, max_gathered
             ),
         )
 

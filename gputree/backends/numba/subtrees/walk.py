@@ -8,55 +8,43 @@ from gputree.backends.numba import criterion
 from gputree.backends.numba.annotations import (
     Float64s,
     Int64s,
-    Node,
     Record,
     Records,
-    Root,
 )
-from gputree.backends.numba.arithmetic import mix
-from gputree.backends.numba.columns import count_listed, end_list
-from gputree.backends.numba.compiler import inline, kernel, unsigned
-from gputree.backends.numba.criterion import CompiledObjective
-from gputree.backends.numba.entries import Entries
+from gputree.backends.numba.compiler import inline, kernel
 from gputree.backends.numba.intrinsics import atomic_add
 from gputree.backends.numba.layouts import Layout, by_outputs
 from gputree.backends.numba.left_sums import left_at
-from gputree.backends.numba.linking import Linker, run
+from gputree.backends.numba.linking import run
 from gputree.backends.numba.outputs import output_of
 from gputree.backends.numba.score import direction_of
-from gputree.backends.numba.subtrees.columns import Drawer, draw_columns
-from gputree.backends.numba.subtrees.current import Current, clear_cut
 from gputree.backends.numba.subtrees.describe import (
-    Summariser,
     describe_node,
     summarise_node,
 )
 from gputree.backends.numba.subtrees.histograms import (
-    Histograms,
-    provide_histogram,
     release_slot,
     subtract_histograms,
 )
 from gputree.backends.numba.subtrees.monotonic import part_range, within_range
-from gputree.backends.numba.subtrees.output import COUNTS, STATISTICS, Output
-from gputree.backends.numba.subtrees.split import Partitioner, split_node
-from gputree.backends.numba.subtrees.subsets import LevelSides, SubsetSearch, search_subsets
-from gputree.backends.numba.subtrees.thresholds import (
-    BestThresholds,
-    PlainThresholds,
-    search_thresholds,
+from gputree.backends.numba.subtrees.output import COUNTS, Output
+from gputree.backends.numba.subtrees.split import split_node
+from gputree.backends.numba.subtrees.steps import (
+    FINISHED,
+    NEEDS_ROOM,
+    NODE_COST,
+    PAUSED,
+    Steps,
+    is_accepted,
+    make_child,
+    may_split,
+    move_to,
+    search,
 )
-from gputree.backends.records import FULL_SCORE, NO_COLUMN, NO_CUT, NO_SLOT, NODE, GrowthRules
-
-# What `walk` returns.
-FINISHED = 0
-PAUSED = 1  #: It has done the work that one call may do.
-NEEDS_ROOM = 2  #: The stack or the output is full.
+from gputree.backends.records import FULL_SCORE, NODE, GrowthRules
 
 #: The `split` of a FRAME whose node is yet to be visited.
 _UNVISITED = -1
-#: A node costs about as much as this many of its entries.
-_NODE_COST = 16
 
 #: A node on the stack. One that is split stays there, below its children, until they are done.
 FRAME = np.dtype(
@@ -88,117 +76,6 @@ class Tasks(NamedTuple):
     places: Records  #: [n_subtrees] PLACE, which the walks fill in
 
 
-class Steps(NamedTuple):
-    """One thread's means to describe, search and split a node."""
-
-    objective: CompiledObjective
-    current: Current
-    statistics: Records  #: [1] STATISTICS of the current node
-    values: Float64s  #: [n_outputs * (n_classes or 1)]: what it predicts
-    summariser: Summariser
-    drawer: Drawer
-    numeric_columns: Int64s  #: [n_cols]: those of its columns that are not categories
-    histograms: Histograms
-    thresholds: BestThresholds | PlainThresholds
-    subsets: SubsetSearch | None
-    partitioner: Partitioner
-
-    @classmethod
-    def new(
-        cls,
-        linker: Linker,
-        entries: Entries,
-        rules: GrowthRules,
-        pool: np.ndarray,
-        largest_node: int,
-        max_gathered: int,
-    ) -> "Steps":
-        n_cols = len(rules.n_levels)
-        current = Current.new(entries)
-        numbers = current.batch(current.columns).among(rules.n_levels == 0)
-        thresholds: BestThresholds | PlainThresholds
-        if rules.random_cuts or not entries.codes.stride:
-            thresholds = PlainThresholds.new(
-                linker, entries, current, numbers, rules.random_cuts, largest_node
-            )
-        else:
-            thresholds = BestThresholds.new(
-                linker, entries, current, numbers, pool, largest_node, max_gathered
-            )
-        level_sides = LevelSides.new(rules.n_levels, largest_node)
-        subsets = None
-        if rules.n_levels.any():
-            subsets = SubsetSearch.new(linker, entries, current, pool, rules, level_sides)
-        return cls(
-            objective=entries.compiled_objective,
-            current=current,
-            statistics=np.empty(1, STATISTICS),
-            values=np.empty(entries.objective.n_outputs * entries.objective.n_terms),
-            summariser=Summariser.new(linker, entries, current),
-            drawer=Drawer.new(n_cols),
-            numeric_columns=numbers.columns[0],
-            histograms=Histograms.new(linker, entries, rules, current, pool),
-            thresholds=thresholds,
-            subsets=subsets,
-            partitioner=Partitioner.new(linker, entries, rules, current, level_sides),
-        )
-
-
-@inline
-def _may_split(rules: GrowthRules, node: Node) -> bool:
-    """Say whether an impure node is large enough for two children, and not too deep."""
-    enough_weight = node.weight >> 1 >= node.min_weight
-    return node.size >= rules.min_size and enough_weight and node.depth < rules.max_depth
-
-
-@inline
-def _is_accepted(root: Root, node: Node, score: int) -> bool:
-    if score == NO_CUT:
-        return False
-    generous_gain = (score + 1) / FULL_SCORE * node.tree_loss
-    return root.min_gain == 0 or generous_gain >= root.min_gain
-
-
-@inline
-def _list_numeric(n_levels: Int64s, columns: Int64s, numeric_columns: Int64s) -> None:
-    count = 0
-    for column in columns:  # Always copied, but kept only if it is no category.
-        numeric_columns[unsigned(count)] = column
-        count += n_levels[unsigned(column)] == 0
-    end_list(numeric_columns, count)
-
-
-@inline
-def _search(steps: Steps, rules: GrowthRules, layout: Layout) -> None:
-    """Find the current node's candidate. If its columns offer none, draw as many again."""
-    current = steps.current
-    node = current.nodes[0]
-    columns = current.columns[0]
-    cut = current.cuts[0]
-    n_drawn = 0
-    while True:
-        if rules.max_columns < len(columns):
-            draw_columns(steps.drawer, node.path, rules.max_columns, n_drawn, columns)
-            _list_numeric(rules.n_levels, columns[: count_listed(columns)], steps.numeric_columns)
-        clear_cut(cut)
-        provide_histogram(steps.histograms, node)
-        if steps.numeric_columns[0] != NO_COLUMN:
-            search_thresholds(steps.thresholds, node, cut)
-        search_subsets(
-            steps.subsets, layout, node, current.totals[0], columns[: count_listed(columns)], cut
-        )
-        n_drawn = max(2 * n_drawn, rules.max_columns)
-        if cut.score != NO_CUT or n_drawn >= len(columns):
-            return
-
-
-@inline
-def _move_to(current: Current, node: Node) -> None:
-    current.nodes[0] = node
-    current.pieces[0].start = node.start
-    current.pieces[0].size = node.size
-
-
 @inline
 def _middle_value(steps: Steps, siblings: Records) -> float:
     """Return the value midway between two FRAMEs' nodes. They become the current one in turn."""
@@ -207,7 +84,7 @@ def _middle_value(steps: Steps, siblings: Records) -> float:
     lowest_and_highest = steps.summariser.target_range
     middle = 0.0
     for frame in siblings:
-        _move_to(steps.current, frame.node)
+        move_to(steps.current, frame.node)
         run(steps.summariser.summarise)
         whole = left_at(objective.layout, steps.current.totals[0], 0)
         criterion.leaf_values(
@@ -231,18 +108,6 @@ def _no_outputs(layout: Layout, frame: Record, room: Records) -> None:
 
 
 _take_outputs = by_outputs(_no_outputs, _own_outputs)
-
-
-@inline
-def _push_child(frame: Record, parent: Node, branch: int, start: int, size: int) -> None:
-    frame.split = _UNVISITED
-    frame.node = parent
-    child = frame.node
-    child.start = start
-    child.size = size
-    child.slot = NO_SLOT
-    child.path = mix(parent.path ^ unsigned(branch + 1))
-    child.depth += 1
 
 
 @inline
@@ -327,8 +192,8 @@ def walk(
             return PAUSED
         frame = stack[state.n_frames - 1]
         _take_outputs(layout, frame, stack_outputs[state.n_frames - 1])
-        _move_to(current, frame.node)
-        budget -= node.size + _NODE_COST
+        move_to(current, frame.node)
+        budget -= node.size + NODE_COST
 
         root = rules.roots[node.tree]
         if summarise_node(layout, steps.summariser, node, totals):
@@ -336,10 +201,10 @@ def walk(
         is_pure = describe_node(
             steps.objective, root, node, totals, target_range, statistics, steps.values
         )
-        is_split = _may_split(rules, node) and not is_pure
+        is_split = may_split(rules, node) and not is_pure
         if is_split:
-            _search(steps, rules, layout)
-            is_split = _is_accepted(root, node, cut.score)
+            search(steps, rules, layout)
+            is_split = is_accepted(root, node, cut.score)
 
         position = counts.n_splits + counts.n_leaves
         output.is_split[position] = is_split
@@ -357,8 +222,10 @@ def walk(
             right = stack[state.n_frames]
             left = stack[state.n_frames + 1]
             state.n_frames += 2
-            _push_child(left, node, 0, node.start, n_left)
-            _push_child(right, node, 1, node.start + n_left, node.size - n_left)
+            make_child(left, node, 0, node.start, n_left)
+            make_child(right, node, 1, node.start + n_left, node.size - n_left)
+            left.split = _UNVISITED
+            right.split = _UNVISITED
             if node.depth + 1 < rules.max_depth:
                 subtract_histograms(steps.histograms, node, left.node, right.node)
             release_slot(slots, node)
