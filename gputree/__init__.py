@@ -1,6 +1,14 @@
 """Exact decision trees at histogram speed, the same on GPU and CPU."""
 
 from gputree import pruning
+from gputree.estimators.boosting.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
+from gputree.estimators.boosting.hist_gradient_boosting import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from gputree.estimators.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from gputree.estimators.ensemble.random_forest import RandomForestClassifier, RandomForestRegressor
 from gputree.estimators.load import ESTIMATORS as _ESTIMATORS
@@ -24,6 +32,10 @@ __all__ = [
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "ID3Classifier",
     "RandomForestClassifier",
     "RandomForestRegressor",

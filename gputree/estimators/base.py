@@ -1,4 +1,4 @@
-"""What trees and forests share: the fitted value, the way to a prediction, and the exports."""
+"""What all models share: the fitted value, the way to a prediction, and the exports."""
 
 import copy
 import os
@@ -113,6 +113,10 @@ class BaseModel(BaseEstimator, ABC):
 
     def _fitted(self, feature_names: Sequence[str] | None = None) -> Fitted:
         """Return the model as it is now, with its columns under `feature_names` if given."""
+        return self._with_current_trees(self._named(feature_names))
+
+    def _named(self, feature_names: Sequence[str] | None) -> Fitted:
+        """As `_fitted`, for a caller that reads no trees."""
         self._check_fitted()
         fitted = with_attributes(self._fit_result, vars(self))
         if feature_names is not None:
@@ -120,7 +124,7 @@ class BaseModel(BaseEstimator, ABC):
             if isinstance(feature_names, str) or len(feature_names) != n_cols:
                 checks.refuse("feature_names", f"a list of {n_cols} names", feature_names)
             fitted = replace(fitted, feature_names=list(map(str, feature_names)))
-        return self._with_current_trees(fitted)
+        return fitted
 
     @property
     @abstractmethod
@@ -374,7 +378,7 @@ class BaseModel(BaseEstimator, ABC):
         """
         from gputree.export.charts import importance_chart
 
-        names = self._fitted(feature_names).names
+        names = self._named(feature_names).names
         max_columns = checks.check_optional_integer("max_columns", max_columns, 1)
         checks.check_axes(ax)
         return importance_chart(names, self.feature_importances_, ax, max_columns)

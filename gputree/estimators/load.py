@@ -6,6 +6,15 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from gputree.estimators.base import BaseModel
+from gputree.estimators.boosting.base import BaseBooster
+from gputree.estimators.boosting.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
+from gputree.estimators.boosting.hist_gradient_boosting import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from gputree.estimators.ensemble.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from gputree.estimators.ensemble.random_forest import RandomForestClassifier, RandomForestRegressor
 from gputree.estimators.rule_list.model import RuleList
@@ -27,6 +36,10 @@ _CLASSES: list[type[BaseModel]] = [
     ExtraTreeRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     ID3Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
@@ -81,6 +94,8 @@ def _could_have_fitted(model: BaseModel, fitted: Fitted) -> bool:
     """Whether `fitted` has the targets, and the rule for missing values, of this kind of model."""
     algorithm = next(iter(model._criteria.values()))  # They differ only in their criteria.
     if is_classifier(model) != (fitted.classes is not None):
+        return False
+    if isinstance(model, BaseBooster) != (fitted.boosting is not None):
         return False
     if algorithm.multiway and fitted.n_outputs > 1:
         return False

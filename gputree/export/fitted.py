@@ -62,8 +62,14 @@ class Boosting(NamedTuple):
     #: `1 / (1 + exp(-score))` for the second class; "half_logit", the same of twice the score; or
     #: "softmax". The class is the one of the highest score, or the second if its score is positive.
     link: str
-    train_curve: np.ndarray  #: `train_score_`, which may be empty
-    validation_curve: np.ndarray  #: `validation_score_`, which may be empty
+    #: As `train_score_` and `validation_score_`: Friedman's loss after each round, or Newton's
+    #: score at the start and after each round. Without validation rows the second is empty.
+    train_curve: np.ndarray
+    validation_curve: np.ndarray
+    #: With `subsample`, the loss of the rows out of the bag, at the start and after each round.
+    out_of_bag_curve: np.ndarray = np.empty(0)
+    metric: str = "loss"  #: the name of Newton's score
+    stops_early: bool = False  #: whether the fit was free to stop before its last round
 
     @property
     def n_scores(self) -> int:
@@ -91,7 +97,9 @@ class Fitted:
     pruning_steps: Mapping[str, np.ndarray] | None = None  #: a row for each node that was judged
 
     # Of a forest.
-    seeds: Sequence[int | None] | None = None  #: each member's `random_state`
+    seeds: Sequence[int | None] | None = (
+        None  #: each member's `random_state`, or a booster's one seed
+    )
     sampling: Sampling | None = None  #: which the model file does not keep
     oob_score: float | None = None
     oob_predictions: np.ndarray | None = None  #: class shares or numbers; not in the file either

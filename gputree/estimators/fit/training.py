@@ -4,16 +4,17 @@ from typing import Any, NamedTuple
 
 from gputree.backends.arrays import to_host
 from gputree.backends.protocol import Device, RemoteValues
-from gputree.backends.records import Table, Targets
+from gputree.backends.records import Table
 from gputree.distributed.source import DaskSource
 from gputree.estimators import checks
 from gputree.estimators.fit.context import FitContext
 from gputree.estimators.fit.inputs import AnySource, InputData, convert_table
 from gputree.estimators.fit.parameters import Parameters, grower_settings
 from gputree.estimators.fit.targets import TargetSchema, WeightedTargets, learn_targets
-from gputree.grow.dataset import Dataset
+from gputree.grow.dataset import Dataset, targets_on_host
 from gputree.grow.forest import count_workers
 from gputree.grow.problem import Problem
+from gputree.grow.settings import Settings
 from gputree.grow.storage import best_stored
 from gputree.grow.trainer import Trainer
 from gputree.shards.streaming import trainer_for
@@ -33,15 +34,22 @@ class TrainingSet(NamedTuple):
 
 
 def read_training_set(
-    context: FitContext, data: InputData, class_weight: Any, draws_rows: bool
+    context: FitContext,
+    data: InputData,
+    class_weight: Any,
+    draws_rows: bool,
+    one_output: bool = False,
 ) -> TrainingSet:
     """Learn the classes and the columns of `data`, and convert it.
 
-    `draws_rows` says whether the fit will pick rows by number, as for a bootstrap.
+    `draws_rows` says whether the fit will pick rows by number, as for a bootstrap. With
+    `one_output`, y must be a vector, as it must for ID3 and C4.5.
     """
     parameters = context.parameters
     source = data.source
-    target_schema, weighted = read_training_targets(parameters, data, class_weight, draws_rows)
+    target_schema, weighted = read_training_targets(
+        parameters, data, class_weight, draws_rows, one_output
+    )
 
     rows = weighted.targets.rows
     is_id3 = parameters.algorithm.missing == Missing.NOWHERE
@@ -55,7 +63,11 @@ def read_training_set(
 
 
 def read_training_targets(
-    parameters: Parameters, data: InputData, class_weight: Any, draws_rows: bool
+    parameters: Parameters,
+    data: InputData,
+    class_weight: Any,
+    draws_rows: bool,
+    one_output: bool = False,
 ) -> tuple[TargetSchema, WeightedTargets]:
     """Learn the classes of y. It stays on Dask's workers unless rows are weighed or drawn."""
     source = data.source
@@ -66,7 +78,7 @@ def read_training_targets(
         return target_schema, WeightedTargets(targets, weight_unit=1.0)
 
     y, sample_weight = data.fetch_targets()
-    outputs = [(y, "y")] if parameters.algorithm.multiway else split_outputs(y, "y")
+    outputs = [(y, "y")] if parameters.algorithm.multiway or one_output else split_outputs(y, "y")
     n_rows = source.shape[0]
     return learn_targets(outputs, sample_weight, n_rows, parameters.classify, class_weight)
 
@@ -89,7 +101,7 @@ def dataset_on(device: Device, table: Table, weighted: WeightedTargets) -> Datas
     targets = weighted.targets
     if device.backend != "cuda" and not isinstance(table.values, RemoteValues):
         table = Table(to_host(table.values), table.kinds)
-        targets = Targets._make(None if array is None else to_host(array) for array in targets)
+        targets = targets_on_host(targets)
     return Dataset(table, targets, weighted.weight_unit)
 
 
@@ -101,14 +113,28 @@ def make_trainer(
     `weighted` says that the trees will have weights even if the rows have none, as from a
     bootstrap. With `n_trees` enough, threads will grow trees of their own.
     """
+    context.parameters.algorithm.criterion.check_targets(training.dataset.targets.values)
+    settings = tree_settings(context.parameters, training)
+    return trainer_with(context, training, settings, weighted, n_trees)
+
+
+def tree_settings(parameters: Parameters, training: TrainingSet) -> Settings:
+    """As `grower_settings`, for these rows."""
+    n_rows = len(training.dataset.targets.rows)
+    names = training.source.names
+    n_levels = training.schema.n_levels
+    return grower_settings(parameters, n_rows, names, n_levels, training.target_schema)
+
+
+def trainer_with(
+    context: FitContext, training: TrainingSet, settings: Settings, weighted: bool, n_trees: int = 1
+) -> Trainer:
+    """As `make_trainer`, with given settings."""
     parameters = context.parameters
     source = training.source
     dataset = training.dataset
-    parameters.algorithm.criterion.check_targets(dataset.targets.values)
-
     n_rows = len(dataset.targets.rows)
     n_levels = training.schema.n_levels
-    settings = grower_settings(parameters, n_rows, source.names, n_levels, training.target_schema)
     limit = checks.check_memory_limit(parameters.memory_limit)
     if limit is None and context.backend.tuning().on_host:  # A sparse table cannot be streamed.
         dataset = best_stored(dataset, settings)

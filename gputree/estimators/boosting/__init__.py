@@ -1,0 +1,1 @@
+"""The four boosters. They differ only in their parameters and attributes."""
