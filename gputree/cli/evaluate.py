@@ -37,7 +37,7 @@ _MAX_CURVES = len(PALETTE)
 
 def evaluate(
     model_files: Annotated[
-        list[Path], typer.Argument(help="Saved models, to compare.", metavar="MODEL...")
+        list[Path], typer.Argument(help="Saved models, to compare.", metavar="MODEL")
     ],
     file: flags.File,
     target: Annotated[
@@ -89,13 +89,8 @@ def evaluate(
             for name, model in models.items()
         ]
         review = _join(reviews, next(iter(rows.values())), file, target_name, weight)
-        if output:
-            from gputree.cli.evaluation.page import review_page  # Matplotlib is slow to import.
-
-            page = review_page(review)
-            with open_output(output) as stream:
-                stream.write(page)
-
+    if output:
+        _write_page(review, output)
     _print_review(review)
     if output:
         print_message(f"Saved {output}.")
@@ -214,6 +209,13 @@ def _join(
         scores=score_table("", of_models, of_constant, rows.n_rows),
         models=reviews,
     )
+
+
+def _write_page(review: Review, path: Path) -> None:
+    from gputree.cli.evaluation.page import review_page  # Matplotlib is slow to import.
+
+    with step(f"Drawing {path}"), open_output(path) as stream:
+        stream.write(review_page(review))
 
 
 def _print_review(review: Review) -> None:

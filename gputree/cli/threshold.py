@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator
 
 from gputree.cli.models import Kind, find_class, kind_of
 from gputree.estimators.rule_list.sql import list_sql
-from gputree.export.sql.expression import sql
 from gputree.files.phrases import count_phrase
 
 
@@ -29,8 +28,8 @@ class Threshold(NamedTuple):
     def to_sql(self, model: BaseEstimator, dialect: str) -> str:
         """Return an expression for the class that `decide` gives."""
         if kind_of(model) != Kind.rule_list:
-            threshold = model.classes_[self.class_index], self.probability
-            return sql(model._fitted(), dialect, None, None, threshold)
+            label = model.classes_[self.class_index]
+            return model.to_sql(dialect, threshold=(label, self.probability))
         # The same rules, each of which is sure of the class that it is to give.
         rules = model._fit_result
         is_decided = self.decide(rules.probabilities)[:, None] == np.arange(len(rules.classes))

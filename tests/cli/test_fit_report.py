@@ -65,7 +65,7 @@ def test_importances_of_a_large_table_cost_a_sample_of_its_most_used_columns(mon
 
     table = importances.importance_table(model, LabelledRows(X, y), seed=0)
 
-    assert sizes == [2000] * 3
+    assert sizes == [2000, 2 * 2000]
     # Shuffling changes a fair coin in half of the rows.
     rises = {name: float(rise) for name, rise, _ in table.lines}
     assert rises == pytest.approx({"d": 4 * 0.5**0.5, "b": 0.5**0.5}, rel=0.05)

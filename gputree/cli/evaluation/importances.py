@@ -4,27 +4,35 @@ The error is the squared one, of the numbers or of the probabilities. Accuracy w
 that moves probabilities but no class, and a few sure errors would swamp the log-loss.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator
 
+from gputree.backends.ranges import slices
 from gputree.cli.evaluation.outcomes import predict_outcomes
 from gputree.cli.labelled_rows import LabelledRows
 from gputree.cli.models import Kind, kind_of
 from gputree.cli.output import TextTable
 from gputree.export.labels import shorten
+from gputree.files.phrases import count_phrase
 from gputree.table.printing import quoted
 
 MAX_LISTED_COLUMNS = 10
 #: Each column costs one prediction of at most this many rows,
 _MAX_ROWS = 5_000
 #: and of a wide table at most this many values.
-_MAX_VALUES = 2**21
+_MAX_VALUES = 2**20
+#: A call of `predict` takes about half a millisecond a column, so it gets this many values at once.
+_BATCH_VALUES = 2**24
 #: Fewer rows are shuffled several times, up to this often.
 _MAX_REPEATS = 10
 #: Of a wider table, only the columns that training used most are shuffled.
 _MAX_SHUFFLED_COLUMNS = 50
+#: Smaller rises are written with an exponent.
+_MAX_DECIMALS = 6
 
 
 class _Rise(NamedTuple):
@@ -42,30 +50,26 @@ def importance_table(model: BaseEstimator, rows: LabelledRows, seed: int) -> Tex
     n_rows = min(rows.n_rows, max_rows)
     sample = rows.take(np.sort(random.choice(rows.n_rows, n_rows, replace=False))).in_memory()
     n_repeats = min(max_rows // n_rows, _MAX_REPEATS)
-    repeated = sample.take(np.tile(np.arange(n_rows), n_repeats))
-    shuffled_order = np.concatenate([random.permutation(n_rows) for _ in range(n_repeats)])
+    orders = [random.permutation(n_rows) for _ in range(n_repeats)]
 
     is_classifier = hasattr(model, "classes_")
     errors = predict_outcomes(model, sample).squared_errors
     mean_error = np.average(errors, weights=sample.weights)
     columns = _columns_to_shuffle(model, rows.X.num_columns)
     rises = []
-    for column in columns:
-        name = sample.X.column_names[column]
-        X = repeated.X.set_column(column, name, sample.X[column].take(shuffled_order))
-        shuffled_errors = predict_outcomes(model, repeated._replace(X=X)).squared_errors
-        differences = (shuffled_errors.reshape(n_repeats, n_rows) - errors).mean(axis=0)
-        rise = _mean_rise(name, differences, sample.weights)
+    for name, shuffled_errors in _errors_when_shuffled(model, sample, columns, orders):
+        rise = _mean_rise(name, shuffled_errors - errors, sample.weights)
         if rise.size > 0:
             rises.append(rise if is_classifier else _as_root(rise, mean_error))
     rises = sorted(rises, key=lambda rise: -rise.size)[:MAX_LISTED_COLUMNS]
 
     metric = "Brier score" if is_classifier else "RMSE"
     baseline = mean_error if is_classifier else mean_error**0.5
-    note = f"Each was shuffled among {n_rows:,} rows, whose {metric} is {baseline:.4g}."
+    among = f"among {count_phrase(n_rows, 'row')}"
+    note = f"Each was shuffled {among}, whose {metric} is {baseline:.4g}."
     if not rises:
-        note = f"No column raises the {metric} when it is shuffled among {n_rows:,} rows."
-    if len(columns) < rows.X.num_columns:
+        note = f"No column raises the {metric} when it is shuffled {among}."
+    if len(columns) == _MAX_SHUFFLED_COLUMNS < rows.X.num_columns:
         note += f" Only the {len(columns)} columns that training used most were tried."
     return _table(rises, metric, note)
 
@@ -76,8 +80,27 @@ def _columns_to_shuffle(model: BaseEstimator, n_cols: int) -> list[int]:
     if kind_of(model) == Kind.rule_list:  # Its first rules decide the most.
         tested = [each.column for premise in model._fit_result.premises for each in premise]
         return list(dict.fromkeys(tested))[:_MAX_SHUFFLED_COLUMNS]
-    most_used_first = np.argsort(-model.feature_importances_, kind="stable")
-    return most_used_first[:_MAX_SHUFFLED_COLUMNS].tolist()
+    importances = model.feature_importances_
+    most_used = np.argsort(-importances, kind="stable")[:_MAX_SHUFFLED_COLUMNS]
+    return most_used[importances[most_used] > 0].tolist()
+
+
+def _errors_when_shuffled(
+    model: BaseEstimator, rows: LabelledRows, columns: list[int], orders: list[np.ndarray]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each column's name and the rows' squared errors, averaged over its shuffled orders."""
+    repeated = rows.take(np.tile(np.arange(rows.n_rows), len(orders)))
+    order = np.concatenate(orders)
+    names = rows.X.column_names
+    for span in slices(len(columns), _BATCH_VALUES // (repeated.n_rows * len(names))):
+        tables = [
+            repeated.X.set_column(column, names[column], rows.X[column].take(order))
+            for column in columns[span]
+        ]
+        stacked = LabelledRows(pa.concat_tables(tables), np.tile(repeated.y, len(tables)))
+        errors = predict_outcomes(model, stacked).squared_errors
+        by_column = errors.reshape(len(tables), len(orders), rows.n_rows).mean(axis=1)
+        yield from zip([names[column] for column in columns[span]], by_column, strict=True)
 
 
 def _mean_rise(name: str, differences: np.ndarray, weights: np.ndarray | None) -> _Rise:
@@ -101,12 +124,9 @@ def _table(rises: list[_Rise], metric: str, note: str) -> TextTable:
     # The largest gets three digits, and a rise that then rounds to 0 is not worth a line.
     decimals = max(2 - int(np.floor(np.log10(largest))), 0)
     rises = [rise for rise in rises if round(rise.size, decimals)]
+    spec = f",.{decimals}f" if decimals <= _MAX_DECIMALS else ".2e"
     lines = [
-        [
-            shorten(quoted(rise.name)),
-            f"{rise.size:,.{decimals}f}",
-            f"{rise.standard_error:,.{decimals}f}",
-        ]
+        [shorten(quoted(rise.name)), format(rise.size, spec), format(rise.standard_error, spec)]
         for rise in rises
     ]
     header = ["Important columns", f"rise in {metric}", "± 1 s.e."]
