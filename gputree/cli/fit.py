@@ -9,7 +9,14 @@ import typer
 from sklearn.base import BaseEstimator
 
 from gputree.cli import flags
-from gputree.cli.algorithms import REGRESSORS, Algorithm, Prune, choose_pruning, given_parameters
+from gputree.cli.algorithms import (
+    REGRESSORS,
+    Algorithm,
+    Loss,
+    Prune,
+    choose_pruning,
+    given_parameters,
+)
 from gputree.cli.class_weights import parse_class_weight
 from gputree.cli.fit_evaluation import (
     evaluate_by_holdout,
@@ -31,6 +38,7 @@ from gputree.files.readings import STANDARD
 
 _held_out = flags.option_group("Held-out rows")
 _growth = flags.option_group("Growth")
+_boosting = flags.option_group("Boosting")
 _machine = flags.option_group("Machine")
 
 
@@ -63,7 +71,9 @@ def fit(
         bool, _held_out("Rows are in order of time: hold out the last.", "--ordered")
     ] = False,
     seed: Annotated[int, _held_out("Of every random choice.", min=0, max=2**32 - 1)] = 0,
-    trees: Annotated[int | None, _growth("In a forest: 100 by default.")] = None,
+    trees: Annotated[
+        int | None, _growth("In a forest, 100. In boosting, the most rounds: 1,000.")
+    ] = None,
     criterion: Annotated[str | None, _growth("Such as gini, entropy or gain_ratio.")] = None,
     max_depth: Annotated[int | None, _growth("Splits from the root to a leaf.")] = None,
     max_leaf_nodes: Annotated[int | None, _growth("Leaves, grown best first.")] = None,
@@ -72,7 +82,9 @@ def fit(
     min_weight_fraction_leaf: Annotated[float | None, _growth("A leaf's least weight.")] = None,
     min_impurity_decrease: Annotated[float | None, _growth("A split's least gain.")] = None,
     max_features: Annotated[str | None, _growth("Columns a split: N, a share, sqrt, log2.")] = None,
-    max_bins: Annotated[int | None, _growth("By default, every cut is tried.")] = None,
+    max_bins: Annotated[
+        int | None, _growth("By default every cut is tried; in boosting, 255.")
+    ] = None,
     ccp_alpha: Annotated[float | None, _growth("Prune at this cost per leaf.")] = None,
     class_weight: Annotated[
         list[str] | None, _growth("Such as bad=5, or balanced to weigh all alike.", metavar="A=5")
@@ -87,6 +99,11 @@ def fit(
     keep_targets: Annotated[
         bool, _growth("In a regression forest, for predict --quantiles.", "--keep-targets")
     ] = False,
+    learning_rate: Annotated[float | None, _boosting("Scales each tree: 0.1 by default.")] = None,
+    l2_regularization: Annotated[float | None, _boosting("Shrinks the leaves' values.")] = None,
+    loss: Annotated[
+        Loss | None, _boosting(f"For numbers: {', '.join(Loss)}.", metavar="NAME")
+    ] = None,
     device: flags.Device = "auto",
     n_jobs: Annotated[int | None, _machine("Threads. By default, all cores.")] = None,
     memory_limit: Annotated[
@@ -106,7 +123,7 @@ def fit(
     no_header: flags.NoHeader = False,
     names: flags.Names = None,
 ) -> None:
-    """Train a tree or a forest on all rows, and say how well it does on held-out ones."""
+    """Train a tree, a forest or a booster, and say how well it does on held-out rows."""
     # Whatever can be refused without the file is refused before it is read.
     options = flags.read_options(
         encoding, delimiter, skip_rows, decimal, date_format, na, sheet, no_header, names
@@ -130,6 +147,9 @@ def fit(
             "monotonic_cst": monotonic or None,
             "regularize_categories": regularize_categories,
             "keep_targets": keep_targets or None,
+            "learning_rate": learning_rate,
+            "l2_regularization": l2_regularization,
+            "loss": loss.value if loss else None,
             "device": device,
             "n_jobs": n_jobs,
             "memory_limit": memory_limit,
@@ -194,7 +214,7 @@ def _required_task(algorithm: Algorithm, task: Task | None) -> Task | None:
     if algorithm in REGRESSORS:
         return task
     if task == Task.regression:
-        raise ValueError(f"{algorithm} predicts classes only. Use --algorithm cart or forest.")
+        raise ValueError(f"{algorithm} predicts classes only. Use cart, forest or boosting.")
     return Task.classification
 
 

@@ -79,6 +79,14 @@ def evaluate_by_holdout(plan: FitPlan, share: float) -> Evaluation | None:
     train_indices, held_out_indices = plan.holdout.split(rows.y, share)
     train = rows.take(train_indices)
     held_out = rows.take(held_out_indices)
+    is_one_class = plan.data.is_classification and (train.y == train.y[0]).all()
+    if is_one_class and plan.algorithm == Algorithm.boosting:
+        warnings.warn(
+            "The model has no scores: without the held-out rows, only one class is left to boost. "
+            "Pass a smaller --holdout, or --test FILE.",
+            stacklevel=2,
+        )
+        return None
     if rows.n_rows >= _MIN_ANNOUNCED_ROWS:
         print_message(f"Fitting {train.n_rows:,} rows, to score the other {held_out.n_rows:,}.")
     seed = plan.holdout.seed

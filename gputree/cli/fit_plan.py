@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sklearn.base import BaseEstimator
 
 from gputree.cli.algorithms import CLASSIFIERS, REGRESSORS, Algorithm, Prune
+from gputree.cli.boosting import fit_booster
 from gputree.cli.holdout import HoldoutScheme
 from gputree.cli.labelled_rows import LabelledRows
 from gputree.cli.messages import flag_name
@@ -50,10 +51,13 @@ class FitPlan(NamedTuple):
     def fit(self, rows: LabelledRows) -> BaseEstimator:
         """Return a new model of `rows`, showing its progress on a terminal."""
         model = self._new_estimator()
-        if self.algorithm != Algorithm.forest:
+        if self.algorithm.is_one_tree:
             model.set_params(pruning=self._pruning_parameter(rows))
         model.set_params(verbose=1 if sys.stderr.isatty() else 0)
-        model.fit(rows.estimator_input(), rows.y, sample_weight=rows.weights)
+        if self.algorithm == Algorithm.boosting:
+            fit_booster(model, rows, self.holdout)
+        else:
+            model.fit(rows.estimator_input(), rows.y, sample_weight=rows.weights)
         model.set_params(verbose=0)  # The saved model is the same with and without a terminal.
         return model
 
@@ -64,6 +68,8 @@ class FitPlan(NamedTuple):
     def _new_estimator(self) -> BaseEstimator:
         model = (CLASSIFIERS if self.data.is_classification else REGRESSORS)[self.algorithm]()
         inapplicable = self.parameters.keys() - model.get_params().keys()
+        if "loss" in self.parameters and self.data.is_classification:
+            inapplicable.add("loss")
         if inapplicable:
             raise ValueError(
                 f"{flag_name(min(inapplicable))} does not apply to {self.data.task}. If the "
@@ -109,10 +115,12 @@ class FitPlan(NamedTuple):
         n_leaves = min(n_rows / max(leaf_rows, 1), n_rows)
         if parameters["max_leaf_nodes"]:
             n_leaves = min(n_leaves, parameters["max_leaf_nodes"])
-        is_binary = self.algorithm in (Algorithm.cart, Algorithm.forest)
+        is_binary = self.algorithm not in (Algorithm.id3, Algorithm.c45)
         if parameters["max_depth"] and is_binary:
             n_leaves = min(n_leaves, 2 ** min(parameters["max_depth"], _UNLIMITED_DEPTH))
 
         n_nodes = 2 * n_leaves
         values_per_node = max(self.data.n_classes, 1)
-        return n_nodes * values_per_node * parameters.get("n_estimators", 1)
+        # A round of boosting has at most a tree for each class, with one value a node.
+        n_rounds = parameters.get("n_estimators", parameters.get("max_iter", 1))
+        return n_nodes * values_per_node * n_rounds

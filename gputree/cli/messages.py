@@ -18,7 +18,7 @@ _BAD_INPUT_STATUS = 2
 #: The library's messages start with the parameter at fault, which the command spells as a flag.
 _LEADING_PARAMETER = re.compile(
     r"^(max_(depth|leaf_nodes|leaves|features|bins)|min_\w+|memory_limit|n_jobs|device|criterion"
-    r"|ccp_alpha|class_weight|monotonic_cst|dialect)\b"
+    r"|ccp_alpha|class_weight|monotonic_cst|learning_rate|l2_regularization|dialect)\b"
 )
 #: The flags that are not spelled like their parameters.
 _FLAG_NAMES = {"n_estimators": "--trees", "monotonic_cst": "--monotonic"}
@@ -88,5 +88,11 @@ def _in_command_terms(message: str) -> str:
     message = re.sub(r"(column .*?) of X\b", r"\1", message)
     message = re.sub(r"(?<= must be )None(, | or )", "", message)
     message = re.sub(r"\bsample_weight\b", "--weight", message)
+    message = re.sub("^y has", "The target has", message)
+    message = re.sub(
+        r"^loss='(\w+)' (.*) y, but y has", r"--loss \1 \2 targets, but one is", message
+    )
+    if message.startswith("The fit has diverged"):
+        message = re.sub(r"\b\w+_\w+\b", lambda match: flag_name(match[0]), message)
     message = re.sub("^pruning=", "--prune ", message)
     return _LEADING_PARAMETER.sub(lambda match: flag_name(match[0]), message)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from gputree.cli.algorithms import Algorithm, Prune
+from gputree.cli.boosting import describe_rounds
 from gputree.cli.evaluation.importances import MAX_LISTED_COLUMNS
 from gputree.cli.fit_evaluation import Evaluation
 from gputree.cli.fit_plan import FitPlan
@@ -28,6 +29,8 @@ def print_report(model: BaseEstimator, plan: FitPlan, evaluation: Evaluation | N
     print(f"Model    {plan.algorithm}: {describe_size(model)}, trained on {model.device_}")
     if is_tree:
         print(f"Pruning  {_describe_pruning(plan)}")
+    if plan.algorithm == Algorithm.boosting:
+        print(f"Rounds   {describe_rounds(model, plan.holdout)}")
     if plan.data.directions:
         print(f"Trend    {_describe_directions(model, plan.data)}")
 
@@ -118,6 +121,10 @@ def _explain_single_leaf(plan: FitPlan) -> str:
         return f"the target has only one {noun}"
     if not rows.on_cluster and all(len(column.unique()) == 1 for column in rows.X.columns):
         return "every column is constant"
+    if plan.algorithm == Algorithm.boosting:
+        return (
+            "no split gains within the limits, such as --min-samples-leaf, which is 20 by default"
+        )
     stump = _fit_stump(plan)
     if stump.get_n_leaves() > 1 and plan.pruning_for(rows) != Prune.none:
         column = _many_level_root(stump)
