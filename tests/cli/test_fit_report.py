@@ -72,6 +72,21 @@ def test_importances_of_a_large_table_cost_a_sample_of_its_most_used_columns(mon
     assert "Only the 2 columns" in table.note
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_class_too_rare_for_a_plain_sample_still_shows_its_column(seed, monkeypatch):
+    monkeypatch.setattr(importances, "_MAX_ROWS", 200)
+    y = np.arange(20_000) % 2000 == 0
+    X = pa.table({"x": y.astype(float)})
+    model = gputree.DecisionTreeClassifier(device="numpy").fit(X, y)
+    ((_, rise, _),) = importances.importance_table(model, LabelledRows(X, y), seed).lines
+    assert float(rise) >= y.mean()  # Each rare row is then wrong.
+
+
+def test_no_column_is_important_to_a_single_leaf():
+    file = write_csv(x=range(200), y=np.random.default_rng(0).random(200))
+    assert "No column raises the RMSE" in fit(file, "--min-samples-leaf", 200).stdout
+
+
 def test_weights_reach_the_model_and_its_scores():
     file = write_csv(x=[1, 1, 1, 1, 1, 1], W=[5, 1, 1, 1, 0, ""], y=[*"abbbc", ""])
     result = fit(file, "--weight", "w", "--prune", "none", "--test", file)

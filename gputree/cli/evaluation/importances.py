@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 
 from gputree.backends.ranges import slices
 from gputree.cli.evaluation.outcomes import predict_outcomes
+from gputree.cli.holdout import class_indices
 from gputree.cli.labelled_rows import LabelledRows
 from gputree.cli.models import Kind, kind_of
 from gputree.cli.output import TextTable
@@ -48,17 +49,22 @@ def importance_table(model: BaseEstimator, rows: LabelledRows, seed: int) -> Tex
     random = np.random.default_rng(seed)
     max_rows = min(_MAX_ROWS, _MAX_VALUES // rows.X.num_columns)
     n_rows = min(rows.n_rows, max_rows)
-    sample = rows.take(np.sort(random.choice(rows.n_rows, n_rows, replace=False))).in_memory()
     n_repeats = min(max_rows // n_rows, _MAX_REPEATS)
-    orders = [random.permutation(n_rows) for _ in range(n_repeats)]
-
     is_classifier = hasattr(model, "classes_")
+    if is_classifier and n_rows < rows.n_rows:
+        sample, shares = _sample_by_class(rows, n_rows, random)
+        orders = [random.choice(n_rows, n_rows, p=shares)]
+    else:
+        sample = rows.take(np.sort(random.choice(rows.n_rows, n_rows, replace=False)))
+        orders = [random.permutation(n_rows) for _ in range(n_repeats)]
+    sample = sample.in_memory()
+
     errors = predict_outcomes(model, sample).squared_errors
     mean_error = np.average(errors, weights=sample.weights)
     columns = _columns_to_shuffle(model, rows.X.num_columns)
     rises = []
     for name, shuffled_errors in _errors_when_shuffled(model, sample, columns, orders):
-        rise = _mean_rise(name, shuffled_errors - errors, sample.weights)
+        rise = _mean_rise(name, (shuffled_errors - errors).mean(axis=0), sample.weights)
         if rise.size > 0:
             rises.append(rise if is_classifier else _as_root(rise, mean_error))
     rises = sorted(rises, key=lambda rise: -rise.size)[:MAX_LISTED_COLUMNS]
@@ -72,6 +78,24 @@ def importance_table(model: BaseEstimator, rows: LabelledRows, seed: int) -> Tex
     if len(columns) == _MAX_SHUFFLED_COLUMNS < rows.X.num_columns:
         note += f" Only the {len(columns)} columns that training used most were tried."
     return _table(rises, metric, note)
+
+
+def _sample_by_class(
+    rows: LabelledRows, n_rows: int, random: np.random.Generator
+) -> tuple[LabelledRows, np.ndarray]:
+    """Draw about equally many rows of each class, so that a rare one is not left to chance.
+
+    Returns them weighted so as to stand for all, and the share of all rows that each stands for.
+    """
+    classes = class_indices(rows.y)
+    counts = np.bincount(classes)
+    priorities = random.random(rows.n_rows) * counts[classes]
+    drawn = np.sort(np.argpartition(priorities, n_rows)[:n_rows])
+    drawn_classes = classes[drawn]
+    n_represented = counts[drawn_classes] / np.bincount(drawn_classes)[drawn_classes]
+    sample = rows.take(drawn)
+    weights = n_represented if sample.weights is None else n_represented * sample.weights
+    return sample._replace(weights=weights), n_represented / n_represented.sum()
 
 
 def _columns_to_shuffle(model: BaseEstimator, n_cols: int) -> list[int]:
@@ -88,7 +112,7 @@ def _columns_to_shuffle(model: BaseEstimator, n_cols: int) -> list[int]:
 def _errors_when_shuffled(
     model: BaseEstimator, rows: LabelledRows, columns: list[int], orders: list[np.ndarray]
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield each column's name and the rows' squared errors, averaged over its shuffled orders."""
+    """Yield each column's name and the squared errors [len(orders), n_rows] with it reordered."""
     repeated = rows.take(np.tile(np.arange(rows.n_rows), len(orders)))
     order = np.concatenate(orders)
     names = rows.X.column_names
@@ -99,7 +123,7 @@ def _errors_when_shuffled(
         ]
         stacked = LabelledRows(pa.concat_tables(tables), np.tile(repeated.y, len(tables)))
         errors = predict_outcomes(model, stacked).squared_errors
-        by_column = errors.reshape(len(tables), len(orders), rows.n_rows).mean(axis=1)
+        by_column = errors.reshape(len(tables), len(orders), rows.n_rows)
         yield from zip([names[column] for column in columns[span]], by_column, strict=True)
 
 
