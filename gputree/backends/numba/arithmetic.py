@@ -4,7 +4,7 @@ import numpy as np
 
 from gputree.backends.hashing import FIRST, SECOND, STEP
 from gputree.backends.numba.compiler import inline, unsigned
-from gputree.backends.numba.intrinsics import reinterpret
+from gputree.backends.numba.intrinsics import polynomial, reinterpret
 from gputree.backends.numba.layouts import Layout, counts_only
 from gputree.backends.numpy.arithmetic import (
     ATANH_SERIES,
@@ -38,11 +38,9 @@ def log2(x: float) -> float:
     is_low = mantissa < SQRT_HALF
     mantissa = mantissa * 2.0 if is_low else mantissa
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    square = s * s
-    series = 0.0
-    for coefficient in ATANH_SERIES:
-        series = series * square + coefficient
-    return (exponent - is_low) + s * series * TWO_OVER_LN2
+    # Vector instructions turn 32-bit integers into floats, but not wider ones.
+    whole_part = float(np.int32(exponent - is_low))
+    return whole_part + s * polynomial(s * s, ATANH_SERIES) * TWO_OVER_LN2
 
 
 @inline
@@ -56,9 +54,7 @@ def exp(x: float) -> float:
     rounded = x * ONE_OVER_LN2 + ROUNDER
     doublings = rounded - ROUNDER
     rest = (x - doublings * LN2_HIGH) - doublings * LN2_LOW
-    series = 0.0
-    for coefficient in EXP_SERIES:
-        series = series * rest + coefficient
+    series = polynomial(rest, EXP_SERIES)
     exponent = reinterpret(rounded, np.uint64) + unsigned(EXPONENT_BIAS)
     return series * reinterpret(exponent << unsigned(FRACTION_BITS), np.float64)
 

@@ -12,6 +12,7 @@ from gputree.backends.numba.annotations import Float64s, Int32s, Int64s
 from gputree.backends.numba.arithmetic import exp, log
 from gputree.backends.numba.compiler import inline, kernel, unsigned
 from gputree.backends.numba.entries import TILE_SIZE
+from gputree.backends.numba.intrinsics import greater_of, lesser_of
 from gputree.backends.numba.threads import Threads
 from gputree.backends.records import Targets
 from gputree.backends.records.boosting import (
@@ -175,9 +176,9 @@ def _fill_gradients(
                 weights[index] = tile.weights[index]
 
         for index in range(len(rows)):
-            lowest = min(lowest, values[index])
-            highest = max(highest, values[index])
-            heaviest = max(heaviest, weights[index])
+            lowest = lesser_of(lowest, values[index])
+            highest = greater_of(highest, values[index])
+            heaviest = greater_of(heaviest, weights[index])
     return lowest, highest, heaviest
 
 
@@ -225,7 +226,7 @@ def _sum_losses(
 
         for index in range(len(rows)):
             weighted = losses[index] * tile.weights[index]
-            largest = max(largest, abs(weighted))
+            largest = greater_of(largest, abs(weighted))
             scaled = min(max(weighted * scale, -MAX_QUANTISED_LOSS), MAX_QUANTISED_LOSS)
             total += int(np.rint(scaled))
     return total, largest

@@ -99,6 +99,44 @@ def bit_length(_: Context, bits: types.Integer) -> Definition:
     return types.int64(types.int64), generate
 
 
+@intrinsic
+def polynomial(_: Context, x: types.Float, coefficients: types.UniTuple) -> Definition:
+    """Evaluate by Horner's rule, highest power first. A loop would keep its caller's scalar."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments) -> Any:
+        result = builder.extract_value(args[1], 0)
+        for index in range(1, len(coefficients)):
+            coefficient = builder.extract_value(args[1], index)
+            result = builder.fadd(builder.fmul(result, args[0]), coefficient)
+        return result
+
+    return types.float64(types.float64, coefficients), generate
+
+
+def _extreme(comparison: str) -> Callable[[float, float], float]:
+    """Return `min` or `max` for floats that are never NaN, and whose zeros' signs do not matter.
+
+    Only with that promise may a loop find its least or greatest value in vector instructions.
+    """
+
+    @intrinsic
+    def choose(_: Context, one: types.Float, other: types.Float) -> Definition:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments
+        ) -> Any:
+            promises = ("nnan", "nsz")
+            is_first = builder.fcmp_ordered(comparison, *args, flags=promises)
+            return builder.select(is_first, *args, flags=promises)
+
+        return types.float64(types.float64, types.float64), generate
+
+    return choose
+
+
+lesser_of = _extreme("<")
+greater_of = _extreme(">")
+
+
 def _atomic(operation: str, ordering: str = "monotonic") -> Callable[..., int]:
     """Return `update(array, flat_index, value)`, which gives the element's old value."""
 

@@ -9,7 +9,7 @@ from numba import types
 from gputree.backends.numba.annotations import Float64s, Int64s, Node, Piece, Records
 from gputree.backends.numba.compiler import function_by_type, inline, kernel, unsigned
 from gputree.backends.numba.entries import PIECE_SIZE, Entries, EntryTargets, addend_of
-from gputree.backends.numba.intrinsics import atomic_add
+from gputree.backends.numba.intrinsics import atomic_add, greater_of, lesser_of
 from gputree.backends.numba.layouts import (
     Layout,
     NumericSums,
@@ -70,8 +70,8 @@ def _find_ranges(n_outputs: int, targets: EntryTargets, piece: Piece, ranges: Fl
         highest = -np.inf
         for entry in range(piece.start, piece.start + piece.size):
             number = targets.numbers[unsigned(entry * n_outputs + output)]
-            lowest = min(lowest, number)
-            highest = max(highest, number)
+            lowest = lesser_of(lowest, number)
+            highest = greater_of(highest, number)
         ranges[2 * output] = lowest
         ranges[2 * output + 1] = highest
 
