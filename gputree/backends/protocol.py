@@ -70,6 +70,9 @@ class StageMemory(NamedTuple):
 
     scratch: int  #: bytes for temporary arrays
     max_gathered: int  #: entries that are sorted at once, unless one column of one node has more
+    keeps_sub_codes: bool = (
+        False  #: whether a second byte for each value may last from tree to tree
+    )
 
 
 class SubtreeGrower(Protocol):

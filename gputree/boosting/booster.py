@@ -27,6 +27,7 @@ from gputree.tree.tree import Tree
 _HOLD_OUT = 0
 _BAG = 1
 _COLUMNS = 2
+_WATCHED = 3
 
 
 class Method(NamedTuple):
@@ -99,6 +100,10 @@ class Booster:
         n_classes = max(loss.n_scores, 2) if loss.classifies else 1
         self.table.hold_out(count, n_classes, derived_seed(self.method.seed, _HOLD_OUT))
         self.validation = self.table, Group.HELD_OUT
+
+    def watch(self, most_rows: int) -> None:
+        """Draw the training rows of `Group.WATCHED`."""
+        self.table.draw_watched(most_rows, derived_seed(self.method.seed, _WATCHED))
 
     def validate_on(self, dataset: Dataset) -> ScoredTable:
         """Take the rows of another table for validation, and return them."""

@@ -26,6 +26,7 @@ class Group(Enum):
     HELD_OUT = "held out"
     IN_BAG = "in bag"  #: the training rows that this round's trees grow from
     OUT_OF_BAG = "out of bag"
+    WATCHED = "watched"  #: a sample of the training rows, which stands for them in a curve
 
 
 class Part(NamedTuple):
@@ -114,6 +115,12 @@ def draw_bag(draw: Draw, worker: Worker, shard: Shard, part: Part) -> Part:
     is_drawn = draw.mask(part.first_rank, len(rows), namespace(rows))
     bag = {Group.IN_BAG: rows[is_drawn], Group.OUT_OF_BAG: rows[~is_drawn]}
     return part._replace(rows=part.rows | bag)
+
+
+def draw_watched(draw: Draw, worker: Worker, shard: Shard, part: Part) -> Part:
+    rows = part.rows[Group.TRAINING]
+    is_drawn = draw.mask(part.first_rank, len(rows), namespace(rows))
+    return part._replace(rows=part.rows | {Group.WATCHED: rows[is_drawn]})
 
 
 def start_at(scores: np.ndarray, worker: Worker, part: Part) -> Part:

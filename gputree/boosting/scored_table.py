@@ -156,6 +156,12 @@ class ScoredTable:
         self.n_rows[Group.IN_BAG] = count
         self.n_rows[Group.OUT_OF_BAG] = n_rows - count
 
+    def draw_watched(self, most_rows: int, seed: int) -> None:
+        """Draw the training rows that stand for all."""
+        n_rows = self.n_rows[Group.TRAINING]
+        count = self.n_rows[Group.WATCHED] = min(n_rows, most_rows)
+        self.parts = self.map(partial(parts.draw_watched, Draw.of(n_rows, count, seed)))
+
     def read_rows(self, group: Group) -> np.ndarray:
         """Return a group's numbers in the whole table."""
         by_part = self.executor.results(self.map(partial(parts.read_rows, group)))

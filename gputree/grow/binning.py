@@ -16,6 +16,8 @@ from gputree.tree.thresholds import highest_keys, midpoints
 
 #: An exact tree does not depend on its edges, so rough quantiles serve.
 EXACT_SAMPLE = 8192
+#: The outermost of narrow bins hold a few in this many rows.
+_NARROW_ENDS_SAMPLE = 65_536
 #: Up to this many rows a binned tree's edges come from all of them, in whatever order.
 BINNED_SAMPLE = 200_000
 
@@ -38,6 +40,27 @@ class _Landmarks(NamedTuple):
     are_quantiles: np.ndarray
 
 
+class _EdgeRanks(NamedTuple):
+    """Each edge has `numerators / denominator` of a column's values up to it."""
+
+    numerators: np.ndarray  #: [n_edges] int64
+    denominator: int
+
+
+def _edge_ranks(n_edges: int, narrow_ends: bool) -> _EdgeRanks:
+    """Return equal shares, or with `narrow_ends` bins that are as wide as `sqrt(p * (1 - p))`.
+
+    A cut with the share `p` of a node on its left has a gain in inverse proportion to
+    `p * (1 - p)`. So equal bins have far higher ceilings near a column's ends, and on a weak
+    signal those of every column are candidates. Narrow ends give all bins about the same.
+    """
+    numbers = np.arange(1, n_edges + 1)
+    if not narrow_ends:
+        return _EdgeRanks(numbers, n_edges + 1)
+    shares = np.sin(np.pi / 2 * numbers / (n_edges + 1)) ** 2
+    return _EdgeRanks((shares * 2**32).astype(np.int64), 2**32)
+
+
 def choose_bins(
     sample_keys: Callable[[Array, slice], Array],
     kinds: np.ndarray,
@@ -45,15 +68,21 @@ def choose_bins(
     n_levels: np.ndarray,
     plan: MemoryPlan,
     exact: bool,
+    narrow_ends: bool = False,
 ) -> Bins:
     """Cut each column into the plan's `n_bins`, by its values in `rows`, or a category by level.
 
-    `sample_keys` gives the keys of some rows in a span of columns, as [n_cols, n_rows].
+    `sample_keys` gives the keys of some rows in a span of columns, as [n_cols, n_rows]. For
+    `narrow_ends`, see `_edge_ranks`.
     """
     n_cols = len(kinds)
     n_edges = plan.n_bins - 1
     memory = _SCRATCH_MULTIPLE * plan.scratch
-    sample_size = min(EXACT_SAMPLE, memory // _MAX_SAMPLED_BYTES) if exact else BINNED_SAMPLE
+    sample_size = BINNED_SAMPLE
+    if exact:
+        wanted = _NARROW_ENDS_SAMPLE if narrow_ends else EXACT_SAMPLE
+        sample_size = min(wanted, memory // _MAX_SAMPLED_BYTES)
+    ranks = _edge_ranks(n_edges, narrow_ends)
     rows = _sample_rows(rows, sample_size)
     column_bytes = plan.sampled_bytes * len(rows) + _EDGE_BYTES * plan.n_bins
     # For an exact tree a value is marked twice, which gives it a bin to itself.
@@ -67,7 +96,7 @@ def choose_bins(
     for span in slices(n_cols, memory // column_bytes):
         sample = sample_keys(rows, span)
         pick = _landmarks_on_host if isinstance(sample, np.ndarray) else _landmarks_on_card
-        landmarks = pick(sample, may_miss(kinds[span]), n_edges, n_copies)
+        landmarks = pick(sample, may_miss(kinds[span]), ranks, n_copies)
         if exact:
             inner_edges[span] = _exact_edges(landmarks.keys, kinds[span])
         else:
@@ -118,12 +147,13 @@ def _sample_rows(rows: Array, size: int) -> Array:
 
 
 def _landmarks_on_host(
-    sample: np.ndarray, can_miss: np.ndarray, n_edges: int, n_copies: int
+    sample: np.ndarray, can_miss: np.ndarray, ranks: _EdgeRanks, n_copies: int
 ) -> _Landmarks:
     """Pick `n_edges` keys per column: each distinct one `n_copies` times if they fit, or quantiles.
 
     This goes a column at a time, which stays in the cache. It may reorder `sample`.
     """
+    n_edges = len(ranks.numerators)
     landmarks = np.empty((len(sample), n_edges), np.int64)
     next_keys = np.empty_like(landmarks)
     are_quantiles = np.empty(len(sample), bool)
@@ -134,7 +164,7 @@ def _landmarks_on_host(
         n_distinct = np.count_nonzero(ends_run) + 1
         are_quantiles[column] = n_distinct * n_copies > n_edges + 1
         if are_quantiles[column]:
-            n_up_to_edge = (edge_numbers + 1) * len(keys) // (n_edges + 1)
+            n_up_to_edge = ranks.numerators * len(keys) // ranks.denominator
             picked = keys[np.maximum(n_up_to_edge - 1, 0)]
         else:
             distinct_keys = np.append(keys[:-1][ends_run], keys[-1])
@@ -158,11 +188,12 @@ def _sorted_known_keys(keys: np.ndarray, can_miss: bool) -> np.ndarray:
 
 
 def _landmarks_on_card(
-    sample: Array, can_miss: np.ndarray, n_edges: int, n_copies: int
+    sample: Array, can_miss: np.ndarray, edge_ranks: _EdgeRanks, n_copies: int
 ) -> _Landmarks:
     """As `_landmarks_on_host`, for all columns at once. Only the result leaves the card."""
     xp = namespace(sample)
     n_cols, size = sample.shape
+    n_edges = len(edge_ranks.numerators)
     sample = xp.sort(sample, axis=1)
     keys = sample.ravel()
     is_missing = (sample == MISSING_KEY) & xp.asarray(can_miss)[:, None]
@@ -179,7 +210,7 @@ def _landmarks_on_card(
     are_quantiles = n_distinct * n_copies > n_edges + 1
 
     edge_numbers = xp.arange(n_edges)[None, :]
-    n_up_to_edge = (edge_numbers + 1) * n_known // (n_edges + 1)
+    n_up_to_edge = xp.asarray(edge_ranks.numerators) * n_known // edge_ranks.denominator
     quantile_ranks = ranks[first + xp.maximum(n_up_to_edge - 1, 0)]
     picked_ranks = xp.where(are_quantiles, quantile_ranks, ranks[first] + edge_numbers // n_copies)
     places = xp.minimum(xp.searchsorted(ranks, picked_ranks), last)

@@ -66,10 +66,11 @@ class MemoryPlan:
     group_entries: int  #: of a forest's trees that grow together, unless one has more
     scratch: int  #: bytes for a stage's temporary arrays
     sampled_bytes: int  #: of a value that is sampled to choose bins
+    keeps_sub_codes: bool  #: as in `StageMemory`
 
     @property
     def stage_memory(self) -> StageMemory:
-        return StageMemory(self.scratch, self.max_gathered)
+        return StageMemory(self.scratch, self.max_gathered, self.keeps_sub_codes)
 
 
 class Footprint(NamedTuple):
@@ -122,6 +123,10 @@ class MemoryCosts(NamedTuple):
         histogram_bytes = self._histogram_bytes(self.settings.max_bins or _LEAST_BINS)
         return max(_LEAST_MEMORY, _N_SHARES * histogram_bytes, _N_SHARES * self._node_bytes)
 
+    def _keeps_sub_codes(self, tuning: Tuning) -> bool:
+        is_exact_booster = self.settings.n_scores > 0 and self.settings.max_bins is None
+        return is_exact_booster and tuning.entries_carry_codes and not self.needs_sorting
+
     def footprint(self, tuning: Tuning, raw_row_bytes: int) -> Footprint:
         """Return what rows and entries take on a device.
 
@@ -132,6 +137,8 @@ class MemoryCosts(NamedTuple):
         else:
             code_bytes = -(-self.n_cols // tuning.code_padding) * tuning.code_padding
         row_bytes = code_bytes if tuning.on_host else code_bytes + raw_row_bytes
+        if self._keeps_sub_codes(tuning):
+            row_bytes += self.n_cols
 
         n_outputs = self.objective.n_outputs
         output_bytes = 4 if self.objective.n_classes else 8
@@ -205,4 +212,5 @@ class MemoryCosts(NamedTuple):
             group_entries=min(tuning.group_entries, memory // group_entry_bytes),
             scratch=share,
             sampled_bytes=tuning.sampled_bytes,
+            keeps_sub_codes=self._keeps_sub_codes(tuning),
         )

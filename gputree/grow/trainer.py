@@ -186,7 +186,10 @@ class Trainer:
         rows = self.dataset.targets.rows
         if exact and len(rows) <= self.plan.small_node and not self.settings.random_cuts:
             return one_bin_each(len(kinds))  # No node will have a histogram.
-        return choose_bins(self.sample_keys, kinds, rows, self.n_levels, self.plan, exact)
+        narrow_ends = exact and self.settings.n_scores > 0  # A booster's residuals become noise.
+        return choose_bins(
+            self.sample_keys, kinds, rows, self.n_levels, self.plan, exact, narrow_ends
+        )
 
     def encode(self, binned: bool = True) -> EncodedTable:
         """Return the encoded table, and keep it."""

@@ -100,6 +100,7 @@ class ShardedTrainer(Trainer):
             small_node=1,  # A node is spread over shards, so it cannot be sorted where it is.
             sampled_bytes=NumpyBackend().tuning().sampled_bytes,  # NumPy samples the shards.
             group_entries=group_entries,
+            keeps_sub_codes=False,
         )
         self._id = uuid4().hex
         self._whole_table: Handle[Table] | None = None

@@ -26,6 +26,20 @@ from gputree.backends.records.boosting import MAX_EXPONENT
 _FRACTION_MASK = (1 << FRACTION_BITS) - 1
 #: The stored exponent of the floats from 0.5 to 1, which is where `frexp` puts a mantissa.
 _EXPONENT_OF_HALF = 1022
+_HIGH_ROUNDER = ROUNDER * 2.0**32
+_ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
+
+
+@inline
+def nearest_int(x: float) -> int:
+    """Return `int(rint(x))` below 2**63, by operations that AVX2 has for whole vectors.
+
+    One sum rounds to a multiple of 2**32, and a second what that leaves.
+    """
+    high = x + _HIGH_ROUNDER
+    low = (x - (high - _HIGH_ROUNDER)) + ROUNDER
+    high_part = reinterpret(high, np.int64) << 32
+    return high_part + reinterpret(low, np.int64) - _ROUNDER_BITS
 
 
 @inline

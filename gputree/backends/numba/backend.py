@@ -34,6 +34,7 @@ class NumbaTable(NamedTuple):
     bins: Bins
     codes: np.ndarray  #: [n_rows, stride] uint8, each row padded to whole vectors
     threads: Threads
+    sub_codes: list[np.ndarray]  #: the array of `Entries`, once any have asked for it
 
     def single_threaded(self) -> "NumbaTable":
         return self._replace(threads=self.threads.calling_thread_only())
@@ -53,10 +54,19 @@ class NumbaTable(NamedTuple):
             rows=targets.rows,
             targets=EntryTargets.of(targets.values, targets.weights),
             ranked=np.zeros((n_entries, -(-len(self.bins.edges) // 8)), np.uint8),
+            sub_codes=self._sub_codes(memory.keeps_sub_codes),
             threads=self.threads,
             scratch=memory.scratch // self.threads.count,
         )
         return NumbaStages(entries.with_capacity(n_entries), memory.max_gathered)
+
+    def _sub_codes(self, are_kept: bool) -> np.ndarray:
+        """Columns that are never written to take no memory."""
+        if not are_kept:
+            return np.empty((0, 0), np.uint8)
+        if not self.sub_codes:
+            self.sub_codes.append(np.zeros((len(self.bins.edges), len(self.codes)), np.uint8))
+        return self.sub_codes[0]
 
     def _codes_of(self, rows: np.ndarray, keep_codes: bool) -> np.ndarray:
         """Return [len(rows), stride] codes that the entries may reorder and overwrite."""
@@ -111,7 +121,7 @@ class NumbaBackend:
 
     def encode(self, table: Table, bins: Bins, scratch: int) -> NumbaTable:
         codes = encode(self._threads, table, bins, scratch)
-        return NumbaTable(table, bins, codes, self._threads)
+        return NumbaTable(table, bins, codes, self._threads, sub_codes=[])
 
     def predict(self, table: Table, routes: Routes, starts: Starts | None) -> np.ndarray:
         return predict(self._threads, table, routes, starts)

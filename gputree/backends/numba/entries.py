@@ -100,6 +100,8 @@ class Entries(NamedTuple):
     #: That happens to a whole node, whose descendants stay within its range, so these do not move,
     #: and a node's first entry speaks for all.
     ranked: Uint8s
+    #: [n_cols, n_rows], or empty: each value's sub-code where it is known, see `sub_bins.py`.
+    sub_codes: Uint8s
     threads: Threads
     scratch: int  #: bytes of temporary arrays for each thread
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numba.annotations import Int32s, Int64s, Records, Uint8s, Uint16s, Uint32s
-from gputree.backends.numba.compiler import kernel, unsigned
+from gputree.backends.numba.compiler import kernel, signed, unsigned
 from gputree.backends.numba.entries import PIECE_SIZE, TILE_SIZE, Codes, Entries, code_of
 from gputree.backends.numba.intrinsics import atomic_add, prefetch
 from gputree.backends.numba.keys import RawTable, read_column
@@ -61,8 +61,10 @@ def _gather(
             for pair in range(wanted.pair_bounds[piece.node], wanted.pair_bounds[piece.node + 1]):
                 column = wanted.pairs[pair].column
                 marks = wanted.marks[pair]
+                next_codes = signed(codes.flat.ctypes.data) + TILE_SIZE * codes.stride + column
                 n_hits = 0
                 for entry in range(start, stop):  # Always written, but kept only if marked.
+                    prefetch(next_codes + entry * codes.stride)
                     hits[unsigned(n_hits)] = entry
                     n_hits += marks[unsigned(code_of(codes, entry, column))]
 

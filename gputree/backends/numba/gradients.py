@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numba.annotations import Float64s, Int32s, Int64s
-from gputree.backends.numba.arithmetic import exp, log
+from gputree.backends.numba.arithmetic import exp, log, nearest_int
 from gputree.backends.numba.compiler import inline, kernel, unsigned
 from gputree.backends.numba.entries import TILE_SIZE
 from gputree.backends.numba.intrinsics import greater_of, lesser_of
@@ -228,7 +228,7 @@ def _sum_losses(
             weighted = losses[index] * tile.weights[index]
             largest = greater_of(largest, abs(weighted))
             scaled = min(max(weighted * scale, -MAX_QUANTISED_LOSS), MAX_QUANTISED_LOSS)
-            total += int(np.rint(scaled))
+            total += nearest_int(scaled)
     return total, largest
 
 

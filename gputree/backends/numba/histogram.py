@@ -3,16 +3,21 @@
 One column's histogram is [n_codes * n_stats] sums, and that length is its `width`.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
+from gputree.backends.numba.addend_tiles import (
+    AddendTile,
+    add_from_tile,
+    addend_in_tile,
+    new_tile,
+    quantise_tile,
+)
 from gputree.backends.numba.annotations import Int64s, Node, Piece, Records, Sums
 from gputree.backends.numba.columns import count_listed
-from gputree.backends.numba.compiler import function_by_type, inline, kernel, signed, unsigned
+from gputree.backends.numba.compiler import inline, kernel, signed, unsigned
 from gputree.backends.numba.entries import (
     PIECE_SIZE,
     TILE_SIZE,
@@ -23,19 +28,14 @@ from gputree.backends.numba.entries import (
     code_of,
     empty_aligned,
 )
-from gputree.backends.numba.intrinsics import atomic_add, load
+from gputree.backends.numba.intrinsics import atomic_add, load, prefetch
 from gputree.backends.numba.layouts import (
-    Addend,
     Layout,
-    NumericSums,
-    OutputAddends,
-    OutputSums,
     add_entry,
     count_stats,
     has_four_stats,
     has_two_stats,
     is_numeric,
-    layout_in,
 )
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import NO_SLOT
@@ -58,8 +58,7 @@ class _Input(NamedTuple):
     codes: Codes
     targets: EntryTargets
     n_codes: int
-    #: [TILE_SIZE * n_stats]: what a tile's entries add, if their targets are numbers.
-    tile: Int64s
+    tile: Int64s  #: as in `AddendTile`
 
 
 def new_pool(entries: Entries, n_slots: int) -> np.ndarray:
@@ -71,46 +70,10 @@ def new_pool(entries: Entries, n_slots: int) -> np.ndarray:
 
 
 @inline
-def _quantise_tile(source: _Input, node: Node, start: int, stop: int) -> None:
-    """Numbers take long to quantise, so that is done once for all of a tile's passes."""
-    layout = source.layout
-    n_stats = count_stats(layout)
-    source.tile[: (stop - start) * n_stats].fill(0)
-    for entry in range(start, stop):
-        addend = addend_of(layout, source.targets, node, entry)
-        add_entry(layout, source.tile, (entry - start) * n_stats, addend)
-
-
-@inline
-def _of_classes(source: _Input, node: Node, start: int, entry: int) -> Addend:
-    return addend_of(source.layout, source.targets, node, entry)
-
-
-@inline
-def _of_number(source: _Input, node: Node, start: int, entry: int) -> Addend:
-    first = (entry - start) * count_stats(source.layout)
-    tile = source.tile
-    return Addend(0, tile[unsigned(first)], tile[unsigned(first + 1)], tile[unsigned(first + 2)])
-
-
-@inline
-def _of_numbers(source: _Input, node: Node, start: int, entry: int) -> OutputAddends:
-    n_stats = count_stats(source.layout)
-    words = source.tile[unsigned((entry - start) * n_stats) :]
-    return OutputAddends(words, words[unsigned(n_stats - 2)])
-
-
-@function_by_type
-def _addend_in_tile(source: types.NamedTuple) -> Callable[..., Any]:
-    """`(source, node, start, entry)`, of the tile that begins at `start`."""
-    of_layout: dict[type, Callable[..., Any]] = {NumericSums: _of_number, OutputSums: _of_numbers}
-    return of_layout.get(layout_in(source), _of_classes)
-
-
-@inline
 def _count(source: _Input, node: Node, piece: Piece, first_column: int, sums: Sums) -> None:
     """Set `sums` to the piece's plain histograms of as many columns as fit, from `first_column`."""
-    layout, codes, _, n_codes, _ = source
+    layout, codes, targets, n_codes, tile = source
+    addends = AddendTile(layout, targets, tile)
     n_stats = count_stats(layout)
     width = n_codes * n_stats
     n_cols = len(sums) // width
@@ -119,20 +82,21 @@ def _count(source: _Input, node: Node, piece: Piece, first_column: int, sums: Su
     sums.fill(0)
     for start in range(piece.start, piece.start + piece.size, TILE_SIZE):
         stop = min(start + TILE_SIZE, piece.start + piece.size)
-        if is_numeric(layout):
-            _quantise_tile(source, node, start, stop)
+        quantise_tile(addends, node, start, stop)
         for column in range(0, n_in_passes, _COLUMNS_PER_PASS):
             for entry in range(start, stop):
-                addend = _addend_in_tile(source, node, start, entry)
+                addend = addend_in_tile(addends, node, start, entry)
                 packed = signed(load(codes_address + entry * codes.stride + column, np.uint32))
+                if is_numeric(layout) and column == 0:
+                    prefetch(codes_address + (entry + TILE_SIZE) * codes.stride)
                 for byte in range(_COLUMNS_PER_PASS):
                     code = (packed >> 8 * byte) & 0xFF
-                    add_entry(layout, sums, (column + byte) * width + code * n_stats, addend)
+                    add_from_tile(layout, sums, (column + byte) * width + code * n_stats, addend)
         for column in range(n_in_passes, n_cols):
             for entry in range(start, stop):
-                addend = _addend_in_tile(source, node, start, entry)
+                addend = addend_in_tile(addends, node, start, entry)
                 code = code_of(codes, entry, first_column + column)
-                add_entry(layout, sums, column * width + code * n_stats, addend)
+                add_from_tile(layout, sums, column * width + code * n_stats, addend)
 
 
 @inline
@@ -230,8 +194,7 @@ def _columns_per_group(entries: Entries, pool: np.ndarray) -> int:
 
 def _flat_input(entries: Entries, pool: np.ndarray) -> tuple[_Input, np.ndarray]:
     n_slots, n_cols, width = pool.shape
-    objective = entries.objective
-    tile = np.empty(0 if objective.n_classes else TILE_SIZE * objective.n_stats, np.int64)
+    tile = new_tile(entries.objective)
     n_codes = entries.bins.edges.shape[1]
     source = _Input(entries.layout, entries.codes, entries.targets.for_thread(), n_codes, tile)
     return source, pool.reshape(n_slots, n_cols * width)

@@ -206,6 +206,21 @@ def add_vector(
 
 
 @intrinsic
+def load_four(_: Context, array: types.Array, index: types.Integer) -> Definition:
+    """Read four neighbouring elements as a tuple, which `add_vector` can keep in one register."""
+    tuple_type = types.UniTuple(array.dtype, 4)
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, args: Arguments) -> Any:
+        vector_type = ir.VectorType(context.get_data_type(array.dtype), 4)
+        pointer = element_pointer(context, builder, array, args[0], args[1])
+        vector = builder.load(builder.bitcast(pointer, vector_type.as_pointer()), align=8)
+        lanes = [builder.extract_element(vector, _INT32(lane)) for lane in range(4)]
+        return context.make_tuple(builder, tuple_type, lanes)
+
+    return tuple_type(array, types.int64), generate
+
+
+@intrinsic
 def count_below(
     _: Context, array: types.Array, index: types.Integer, value: types.Integer
 ) -> Definition:

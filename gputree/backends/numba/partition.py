@@ -28,6 +28,7 @@ from gputree.backends.numba.entries import (
     EntryTargets,
     code_of,
 )
+from gputree.backends.numba.intrinsics import prefetch
 from gputree.backends.numba.keys import RawTable, find, is_missing, read_any_key
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.records import (
@@ -139,19 +140,25 @@ def _decide_sides(
     levels: Int64s,
     start: int,
     size: int,
+    next_start: int,
     sides: Sides,
     scratch: _Scratch,
 ) -> None:
-    """Fill `scratch.goes_left` for a tile, and note in `sides` what was read."""
+    """Fill `scratch.goes_left` for a tile, and note in `sides` what was read.
+
+    Meanwhile the codes of the tile at `next_start` are fetched.
+    """
     column = split.column
     goes_left = scratch.goes_left
     counts = 0
     if buffer.codes.stride:
+        next_codes = signed(buffer.codes.flat.ctypes.data) + next_start * buffer.codes.stride
         for index in range(size):  # Without a branch: an index is always listed, but seldom kept.
             verdict = scratch.verdicts[unsigned(code_of(buffer.codes, start + index, column))]
             goes_left[index] = verdict & _LEFT
             scratch.to_read[unsigned((counts >> _FIELD_BITS) & _FIELD_MASK)] = index
             counts += verdict
+            prefetch(next_codes + index * buffer.codes.stride + column)
     else:
         for index in range(size):
             scratch.to_read[index] = index
@@ -207,7 +214,8 @@ def _regroup(
             end = _LEFT
             start = unseen_start
             unseen_start += size
-        _decide_sides(raw, buffer, split, levels, start, size, sides, scratch)
+        next_start = start + TILE_SIZE if end == _LEFT else start - TILE_SIZE
+        _decide_sides(raw, buffer, split, levels, start, size, next_start, sides, scratch)
 
         new_strays = scratch.strays[end]
         n_new = 0

@@ -11,6 +11,7 @@ import numpy as np
 from gputree.backends.numba.annotations import (
     Bools,
     Cut,
+    Float64s,
     Int64s,
     Node,
     Record,
@@ -49,6 +50,7 @@ class _Candidates(NamedTuple):
 
     sizes: Int64s
     marks: Uint8s
+    ceilings: Float64s  #: [n_nodes]: the highest of any marked bin, or 0
 
 
 @inline
@@ -139,15 +141,17 @@ def _mark_candidates(
     floor: int,
     marks: Uint8s,
     n_marked: int,
-) -> int:
+) -> tuple[int, float]:
     """Mark the group's bins whose ceilings reach `floor`. The arrays are those of its column.
 
-    `n_marked` counts the entries of the column's marked bins. Return its new value.
+    `n_marked` counts the entries of the column's marked bins. Return its new value, and the
+    highest ceiling of the bins that were marked here.
     """
     layout = objective.layout
     screen = screen_of(objective, node, totals)
     missing_left = group.missing_left
     before = left_up_to(layout, histogram, group.code_before, missing_left)
+    highest = 0.0
     for code in range(group.code_before + 1, group.last_code + 1):
         after = left_up_to(layout, histogram, code, missing_left)
         rows = after.rows - before.rows
@@ -155,15 +159,17 @@ def _mark_candidates(
             range_may_reach(objective, screen, before, after, floor)
             and rows > 1
             and divisible[code]
-            and score_ceiling(objective, node, totals, before, after, floor) >= floor
         ):
-            if not n_marked:  # Most columns never get a mark, and are never cleared.
-                marks.fill(0)
-            if not marks[code]:
-                marks[code] = 1
-                n_marked += rows
+            ceiling = score_ceiling(objective, node, totals, before, after, floor)
+            if ceiling >= floor:
+                highest = max(highest, ceiling)
+                if not n_marked:  # Most columns never get a mark, and are never cleared.
+                    marks.fill(0)
+                if not marks[code]:
+                    marks[code] = 1
+                    n_marked += rows
         before = after
-    return n_marked
+    return n_marked, highest
 
 
 @kernel
@@ -203,10 +209,11 @@ def _scan_bins(
 
         if not bins.exact:
             continue
+        candidates.ceilings[index] = 0.0
         for group in groups[:n_groups]:
             if group.ceiling >= cut.score:
                 column = group.column
-                candidates.sizes[index, column] = _mark_candidates(
+                candidates.sizes[index, column], ceiling = _mark_candidates(
                     objective,
                     node,
                     totals,
@@ -217,6 +224,7 @@ def _scan_bins(
                     candidates.marks[index, column],
                     candidates.sizes[index, column],
                 )
+                candidates.ceilings[index] = max(candidates.ceilings[index], ceiling)
 
 
 def scan_bins_call(
@@ -226,13 +234,14 @@ def scan_bins_call(
     cuts: np.ndarray,
     sizes: np.ndarray,
     marks: np.ndarray,
+    ceilings: np.ndarray,
 ) -> KernelCall:
     """The call fills blank `cuts`, and the fields of `CandidateBins`, whose `sizes` start as 0."""
     n_codes = entries.bins.edges.shape[1]
     groups_per_column = 2 * -(-n_codes // _GROUP_SIZE)  # With missing values on either side.
     groups = np.empty(batch.columns.shape[1] * groups_per_column, _GROUP)
     objective = entries.compiled_objective
-    candidates = _Candidates(sizes, marks)
+    candidates = _Candidates(sizes, marks, ceilings)
     return partial(_scan_bins, objective, entries.bins, pool, batch, cuts, candidates, groups)
 
 
@@ -245,9 +254,11 @@ def scan_bins(
     cuts = new_cuts(n_nodes)
     sizes = np.zeros((n_nodes, n_cols), np.int64)
     marks = np.empty((n_nodes, n_cols, n_codes), np.uint8)
+    ceilings = np.empty(n_nodes)
 
     def task(span: slice) -> None:
-        scan_bins_call(entries, pool, batch.part(span), cuts[span], sizes[span], marks[span])()
+        found = cuts[span], sizes[span], marks[span], ceilings[span]
+        scan_bins_call(entries, pool, batch.part(span), *found)()
 
     entries.threads.run(task, np.full(n_nodes, pool[0].size))
     return cuts, CandidateBins(sizes, marks.view(bool))

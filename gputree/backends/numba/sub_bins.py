@@ -3,6 +3,9 @@
 That reads every raw value, so the sums are kept. Entries never leave their node's range of the
 buffer, so a descendant that has most of the range takes off the entries on either side of it
 instead. On a weak signal most splits are that lopsided.
+
+A booster comes back to the same columns in every round. So it also keeps each value's *sub-code*,
+its sub-bin among the finest. A column of those stays in the cache, where raw rows do not.
 """
 
 from math import sqrt
@@ -11,6 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.keys import F32, MISSING_KEY
+from gputree.backends.numba.addend_tiles import (
+    AddendTile,
+    add_from_tile,
+    addend_in_tile,
+    new_tile,
+    quantise_tile,
+)
 from gputree.backends.numba.annotations import Int32s, Int64s, Node, Record, Records, Sums, Uint8s
 from gputree.backends.numba.compiler import inline, signed, unsigned
 from gputree.backends.numba.entries import (
@@ -18,13 +28,12 @@ from gputree.backends.numba.entries import (
     Codes,
     Entries,
     EntryTargets,
-    addend_of,
     code_of,
     empty_aligned,
 )
 from gputree.backends.numba.intrinsics import bit_length
 from gputree.backends.numba.keys import RawTable, find, key_at, prefetch_rows
-from gputree.backends.numba.layouts import Layout, add_entry, count_stats
+from gputree.backends.numba.layouts import Layout, count_stats
 from gputree.backends.records import MISSING_CODE
 from gputree.backends.records.table import MIN_KEY
 
@@ -38,7 +47,10 @@ _BYTES_PER_GATHERED = 8
 #: The most columns that are summed in one pass over the entries.
 _MAX_PASS_COLUMNS = 32
 
-#: How one bin is cut: a key lies in its sub-bin `(key - lowest_key) >> shift`.
+#: A sub-code is kept with this bit set, since 0 stands for one that is not known yet.
+_IS_KNOWN = 1 << _MOST_BITS
+
+#: How one bin is cut: a key's sub-code is the first bits of `(key - lowest_key) << shift`.
 _DIVISION = np.dtype([("lowest_key", "i8"), ("shift", "i8")])
 
 #: The entries that some sums are of, and their quantisation, as in a NODE.
@@ -62,6 +74,7 @@ class Values(NamedTuple):
     ranked: Uint8s
     targets: EntryTargets
     edges: Int64s
+    sub_codes: Uint8s  #: as in `Entries`
 
     @classmethod
     def of(cls, entries: Entries) -> "Values":
@@ -73,6 +86,7 @@ class Values(NamedTuple):
             entries.ranked,
             entries.targets.for_thread(),
             edges,
+            entries.sub_codes,
         )
 
 
@@ -105,6 +119,7 @@ class PassScratch(NamedTuple):
     columns: Int64s  #: [n]
     divisions: Records  #: [n, n_codes] _DIVISION
     sub_bins: Int32s  #: [TILE_SIZE]
+    addends: Int64s  #: the `tile` of an `AddendTile`
 
     @classmethod
     def new(cls, entries: Entries) -> "PassScratch":
@@ -114,6 +129,7 @@ class PassScratch(NamedTuple):
             columns=np.empty(n_columns, np.int64),
             divisions=np.empty((n_columns, n_codes), _DIVISION),
             sub_bins=np.empty(TILE_SIZE, np.int32),
+            addends=new_tile(entries.objective),
         )
 
 
@@ -155,13 +171,13 @@ def reusable_range(summed: Record, node: Node) -> tuple[int, int]:
 
 
 @inline
-def _divide(edges: Int64s, n_bits: int, divisions: Records) -> None:
+def _divide(edges: Int64s, divisions: Records) -> None:
     divisions[MISSING_CODE].lowest_key = MISSING_KEY
     divisions[MISSING_CODE].shift = 0
     for code in range(1, len(edges)):
         lowest_key = edges[code - 1] + 1 if code > 1 else MIN_KEY
         divisions[code].lowest_key = lowest_key
-        divisions[code].shift = max(bit_length(edges[code] - lowest_key) - n_bits, 0)
+        divisions[code].shift = 64 - max(bit_length(edges[code] - lowest_key), 1)
 
 
 @inline
@@ -185,8 +201,35 @@ def _find_sub_bins(
         if may_hold_ranks and code != MISSING_CODE:
             code = find(values.edges[column], 1, len(divisions) - 1, key)
         division = divisions[unsigned(code)]
-        in_bin = signed(unsigned(key - division.lowest_key) >> unsigned(division.shift))
-        sub_bins[index] = (code << n_bits) + in_bin
+        aligned = unsigned(key - division.lowest_key) << unsigned(division.shift)
+        sub_code = signed(aligned >> unsigned(64 - _MOST_BITS))
+        sub_bins[index] = ((code << _MOST_BITS) + sub_code) >> (_MOST_BITS - n_bits)
+        if len(values.sub_codes):
+            values.sub_codes[column, unsigned(values.rows[unsigned(entry)])] = _IS_KNOWN + sub_code
+
+
+@inline
+def _recall_sub_bins(
+    values: Values, column: int, start: int, n_bits: int, sub_bins: Int32s
+) -> bool:
+    """As `_find_sub_bins`, from the kept sub-codes. Return False if any is not known."""
+    sub_codes = values.sub_codes[column]
+    are_known = _IS_KNOWN
+    for index in range(len(sub_bins)):
+        sub_code = signed(sub_codes[unsigned(values.rows[unsigned(start + index)])])
+        are_known &= sub_code
+        finest = (code_of(values.codes, start + index, column) << _MOST_BITS) + sub_code - _IS_KNOWN
+        sub_bins[index] = finest >> (_MOST_BITS - n_bits)
+    return are_known != 0
+
+
+@inline
+def _holds_any_rank(ranked: Uint8s, start: int, size: int) -> bool:
+    first = start * ranked.shape[1]
+    flags = np.uint8(0)
+    for index in range(size * ranked.shape[1]):
+        flags = np.uint8(flags | ranked.flat[unsigned(first + index)])
+    return flags != 0
 
 
 @inline
@@ -202,34 +245,36 @@ def _add_entries(
 ) -> None:
     """Add a range of `entries`, as `node` quantises them. All columns take a tile in turn."""
     first_entry, stop = entries
+    addends = AddendTile(layout, values.targets, scratch.addends)
     span = span_of_sums(layout, values.edges.shape[1], n_bits)
     for start in range(first_entry, stop, TILE_SIZE):
         size = min(TILE_SIZE, stop - start)
         sub_bins = scratch.sub_bins[:size]
         next_rows = values.rows[start + size : min(start + size + TILE_SIZE, stop)]
-        rank_flags = 0
-        for entry in range(start, start + size):
-            for byte in range(values.ranked.shape[1]):
-                rank_flags |= values.ranked[unsigned(entry), byte]
+        has_ranks = _holds_any_rank(values.ranked, start, size)
+        may_recall = len(values.sub_codes) > 0 and not has_ranks
+        quantise_tile(addends, node, start, start + size)
         for place in range(n_columns):
-            # The next tile's rows are asked for a few at a time, so that no request is dropped.
-            first_row = len(next_rows) * place // n_columns
-            last_row = len(next_rows) * (place + 1) // n_columns
-            prefetch_rows(values.raw, next_rows[first_row:last_row])
-
             column = scratch.columns[place]
-            divisions = scratch.divisions[place]
-            kind = values.raw.kinds[column]
-            has_ranks = rank_flags != 0
-            if kind == F32 and not has_ranks:  # The commonest case gets a loop without branches.
-                _find_sub_bins(values, column, F32, False, start, divisions, n_bits, sub_bins)
-            else:
-                _find_sub_bins(values, column, kind, has_ranks, start, divisions, n_bits, sub_bins)
+            if not (may_recall and _recall_sub_bins(values, column, start, n_bits, sub_bins)):
+                # The next tile's rows are asked for a few at a time, so that none is dropped.
+                first_row = len(next_rows) * place // n_columns
+                last_row = len(next_rows) * (place + 1) // n_columns
+                prefetch_rows(values.raw, next_rows[first_row:last_row])
+
+                divisions = scratch.divisions[place]
+                kind = values.raw.kinds[column]
+                if kind == F32 and not has_ranks:  # The commonest case gets a loop of its own.
+                    _find_sub_bins(values, column, F32, False, start, divisions, n_bits, sub_bins)
+                else:
+                    _find_sub_bins(
+                        values, column, kind, has_ranks, start, divisions, n_bits, sub_bins
+                    )
 
             sums = kept.sums[column][span]
             for index in range(size):
-                addend = addend_of(layout, values.targets, node, start + index)
-                add_entry(layout, sums, sub_bins[index] * count_stats(layout), addend)
+                addend = addend_in_tile(addends, node, start, start + index)
+                add_from_tile(layout, sums, sub_bins[index] * count_stats(layout), addend)
 
 
 @inline
@@ -264,7 +309,7 @@ def sum_sub_bins(
     else:
         ranges = ((node.start, node_stop), (0, 0))
     for place in range(n_columns):
-        _divide(values.edges[columns[place]], n_bits, scratch.divisions[place])
+        _divide(values.edges[columns[place]], scratch.divisions[place])
         _multiply(kept.sums[columns[place]][span], -1 if kept_stop else 0)
     for entries in ranges:
         _add_entries(layout, values, node, entries, kept, n_columns, n_bits, scratch)

@@ -45,7 +45,7 @@ def _sum_two_classes(
 
 
 @inline
-def _sum_numbers(
+def _sum_numbers_plainly(
     layout: Layout, targets: EntryTargets, node: Node, piece: Piece, sums: Int64s
 ) -> None:
     """Sum in registers, where no entry waits for the last one's store."""
@@ -61,6 +61,17 @@ def _sum_numbers(
     sums[1] = extra
     sums[2] = weight
     sums[3] = piece.size
+
+
+@inline
+def _sum_numbers(
+    layout: Layout, targets: EntryTargets, node: Node, piece: Piece, sums: Int64s
+) -> None:
+    """Each copy of the loop loses its test for weights, and can then run in vector instructions."""
+    if len(targets.weights):
+        _sum_numbers_plainly(layout, targets, node, piece, sums)
+    else:
+        _sum_numbers_plainly(layout, targets, node, piece, sums)
 
 
 @inline

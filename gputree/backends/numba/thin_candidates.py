@@ -115,12 +115,14 @@ def _thin_candidates(
     pool: Sums,
     batch: NodeBatch,
     candidates: Candidates,
-    first_column: int,
-    stop_column: int,
+    column_bounds: Int64s,
     kept: SubBinSums,
     scratch: PassScratch,
     lines: Int64s,
 ) -> None:
+    """`column_bounds` [2] are the first column to thin, and the stop."""
+    first_column = column_bounds[0]
+    stop_column = column_bounds[1]
     layout = objective.layout
     n_codes = values.edges.shape[1]
     for index in range(len(batch.nodes)):
@@ -160,7 +162,7 @@ def thin_candidates_call(
     pool: np.ndarray,
     batch: NodeBatch,
     candidates: Candidates,
-    columns: slice,
+    column_bounds: np.ndarray,
     kept: SubBinSums,
 ) -> KernelCall:
     return partial(
@@ -170,8 +172,7 @@ def thin_candidates_call(
         pool,
         batch,
         candidates,
-        columns.start,
-        columns.stop,
+        column_bounds,
         kept,
         PassScratch.new(entries),
         np.empty((_AFTER + 1) * entries.objective.n_stats, np.int64),
@@ -187,6 +188,7 @@ def thin_candidates(
         return
 
     def task(columns: slice) -> None:
-        thin_candidates_call(entries, pool, batch, candidates, columns, kept)()
+        bounds = np.array([columns.start, columns.stop])
+        thin_candidates_call(entries, pool, batch, candidates, bounds, kept)()
 
     entries.threads.run(task, _GATHER_COST * candidates.sizes[is_large].sum(axis=0) + 1)

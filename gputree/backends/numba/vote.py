@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numba import predict_float32
+from gputree.backends.numba import predict_float32, vote_by_masks
 from gputree.backends.numba.annotations import Float64s, Int64s
 from gputree.backends.numba.compiler import inline, kernel, unsigned
 from gputree.backends.numba.keys import RawTable, raw_table
@@ -110,10 +110,7 @@ def _vote_float32(
     table: Table, forest: FlatForest, trees: slice, rows: slice, votes: _Votes
 ) -> None:
     """As `_vote_any`, by way of `predict_float32`."""
-    # A tree has one more leaf than routes, so its first leaf is its first route plus its number.
-    roots = forest.roots
-    first_routes = np.where(roots < 0, ~roots - np.arange(len(roots)), roots).tolist()
-    first_routes.append(len(forest.routes.nodes))
+    first_routes = vote_by_masks.first_routes_of(forest).tolist()
 
     stops = np.empty(rows.stop - rows.start, np.int64)
     chunk_votes = votes.part(rows)
@@ -131,6 +128,8 @@ def vote(threads: Threads, table: Table, forest: FlatForest, leaves: bool) -> np
     """Return each row's sum of leaf values, added tree after tree, or else its `leaves`."""
     n_rows = len(table.values)
     n_trees = len(forest.roots)
+    if not leaves and vote_by_masks.suits(table, forest):
+        return vote_by_masks.vote(threads, table, forest)
     votes = _Votes(
         sums=np.zeros((n_rows, 0 if leaves else forest.values.shape[1])),
         leaves=np.empty((n_rows, n_trees if leaves else 0), np.int64),

@@ -170,13 +170,12 @@ class _BoostingFit:
         monitor = self._callbacks.monitor
         report = self._context.report
 
-        first_loss = loss = booster.mean_loss(booster.table, Group.TRAINING)
+        first_loss = booster.mean_loss(booster.table, Group.TRAINING)
         for index in range(booster.n_rounds, self._boosting.n_rounds):
             booster.draw_bag()
             curves.before_round()
             self._trees += map(PackedTree.of, booster.add_round())
-            loss = booster.mean_loss(booster.table, Group.IN_BAG)
-            is_done = curves.after_round(loss)
+            is_done = curves.after_round()
             if report:
                 report("Boosting", booster.n_rounds / self._boosting.n_rounds)
             if monitor is not None:
@@ -185,6 +184,7 @@ class _BoostingFit:
             if is_done:
                 break
 
+        loss = booster.mean_loss(booster.table, Group.TRAINING)
         if loss - first_loss > _DIVERGED_RISE * abs(first_loss):
             symptom = f"the training loss has gone from {first_loss:.3g} to {loss:.3g}"
             raise diverged(booster.method, booster.n_rounds, symptom)
@@ -249,7 +249,7 @@ class _BoostingFit:
 
         scorer = check_scoring(self._callbacks.model_of(self._result(None), None), boosting.scoring)
         classes = None if self._fitted.classes is None else self._fitted.classes[0]
-        row_scorer = RowScorer(scorer, model_knowing, self._given, booster, classes)
+        row_scorer = RowScorer(scorer, model_knowing, self._given, classes)
         return NewtonCurves(booster, boosting, earlier, stops_early, row_scorer)
 
     def _result(self, curves: Curves | None) -> FittedBooster:

@@ -13,13 +13,9 @@ from gputree.boosting.booster import Booster
 from gputree.boosting.line_search import scores_of_shares
 from gputree.boosting.losses import MAX_SCORE
 from gputree.boosting.parts import Group
-from gputree.boosting.sampling import Draw
 from gputree.boosting.scored_table import ScoredTable
 from gputree.estimators.fit.inputs import InputData
 from gputree.table.source import is_dask
-
-#: As in scikit-learn, a scorer sees at most this many of the training rows.
-_MAX_SCORED_TRAINING_ROWS = 10_000
 
 
 class UserRows(NamedTuple):
@@ -85,22 +81,17 @@ class RowScorer:
         scorer: Callable[..., float],
         model_knowing: Callable[[Any, np.ndarray], BaseEstimator],
         given: dict[ScoredTable, UserRows],
-        booster: Booster,
         classes: np.ndarray | None,
     ) -> None:
         self._scorer = scorer
         self._model_knowing = model_knowing
         self._given = given
-        self._booster = booster
         self._classes = classes
         self._chosen: dict[tuple[ScoredTable, Group], tuple[np.ndarray, Any]] = {}
 
     def _choose_rows(self, table: ScoredTable, group: Group) -> tuple[np.ndarray, Any]:
         """Return the rows to score, and their X. Dask's stays on its workers, as no columns."""
         rows = table.read_rows(group)
-        if (table, group) != self._booster.validation:
-            draw = Draw.of(len(rows), _MAX_SCORED_TRAINING_ROWS, self._booster.method.seed)
-            rows = rows[draw.mask(0, len(rows), np)]
         X, data = self._given[table]
         if is_dask(X) or data.source.card is not None:
             return rows, np.empty((len(rows), 0))

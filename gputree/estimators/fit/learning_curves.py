@@ -18,6 +18,10 @@ from gputree.export.fitted import Boosting
 #: Scores a group of rows by the model so far. Higher is better.
 GroupScorer = Callable[[ScoredTable, Group], float]
 
+#: As in scikit-learn, a scorer sees this many of the training rows. So does a curve that is only
+#: there to be drawn, since the loss of all rows takes a tenth of a round.
+_WATCHED_ROWS = 10_000
+
 
 class Curves(Protocol):
     """The curves of one fit. After a warm start they go on from the earlier fit's."""
@@ -25,8 +29,8 @@ class Curves(Protocol):
     def before_round(self) -> None:
         """Look at the rows of the next round, once they are drawn."""
 
-    def after_round(self, training_loss: float) -> bool:
-        """Record the round, given its bag's mean loss. Return whether to stop."""
+    def after_round(self) -> bool:
+        """Record the round. Return whether to stop."""
 
     def recorded_in(self, boosting: Boosting) -> Boosting:
         """Return `boosting` with the curves so far."""
@@ -59,10 +63,10 @@ class FriedmanCurves:
         if self._has_bags and not self._booster.n_rounds:
             self._out_of_bag[0] = self._loss(self._booster.table, Group.OUT_OF_BAG)
 
-    def after_round(self, training_loss: float) -> bool:
+    def after_round(self) -> bool:
         """It stops at a loss that is no better than the worst of the last few."""
         booster = self._booster
-        self._train.append(self._factor * training_loss)
+        self._train.append(self._loss(booster.table, Group.IN_BAG))
         if self._has_bags:
             self._out_of_bag.append(self._loss(booster.table, Group.OUT_OF_BAG))
         if booster.validation is None:
@@ -110,7 +114,11 @@ class NewtonCurves:
                 return curve.tolist()
             return [np.nan] * booster.n_rounds + [self._score(table, group)]
 
-        self._train = continued(earlier.train_curve, booster.table, Group.TRAINING)
+        self._training_group = Group.TRAINING
+        if scorer is not None or not stops_early:
+            self._training_group = Group.WATCHED
+            booster.watch(_WATCHED_ROWS)
+        self._train = continued(earlier.train_curve, booster.table, self._training_group)
         self._validation = []
         if booster.validation is not None:
             self._validation = continued(earlier.validation_curve, *booster.validation)
@@ -123,13 +131,10 @@ class NewtonCurves:
     def before_round(self) -> None:
         return
 
-    def after_round(self, training_loss: float) -> bool:
+    def after_round(self) -> bool:
         """It stops once none of the last few scores has beaten the one before them."""
         booster = self._booster
-        if self._scorer is None:
-            self._train.append(-training_loss)
-        else:
-            self._train.append(self._scorer(booster.table, Group.TRAINING))
+        self._train.append(self._score(booster.table, self._training_group))
         if booster.validation is not None:
             self._validation.append(self._score(*booster.validation))
 

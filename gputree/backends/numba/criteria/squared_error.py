@@ -2,9 +2,8 @@
 
 from math import sqrt
 
-import numpy as np
-
 from gputree.backends.numba.annotations import Float64s, Int64s, Node
+from gputree.backends.numba.arithmetic import nearest_int
 from gputree.backends.numba.compiler import inline
 from gputree.backends.numba.criteria.deviation import (
     deviation_gain,
@@ -26,7 +25,7 @@ _WIDENING = 1 + 2.0**-48
 @inline
 def _addends(layout: Layout, node: Node, target: float, weight: float) -> Addend:
     weighted = weight * target
-    return Addend(_SUM, int(np.rint(weighted)), int(np.rint(weighted * target)), int(weight))
+    return Addend(_SUM, nearest_int(weighted), nearest_int(weighted * target), nearest_int(weight))
 
 
 @inline

@@ -2,6 +2,10 @@
 
 Targets are numbers, of one output. Without `max_leaves` the order does not matter, and the newest
 node goes first, while its entries are cached.
+
+About half of the nodes that are searched are never split, and on a weak signal their candidate bins
+are the dearest to search. So a node first waits with their ceiling in place of its gain, and is
+searched to the end only if it comes first even so.
 """
 
 from math import frexp, ldexp
@@ -37,6 +41,7 @@ from gputree.backends.numba.subtrees.steps import (
     move_to,
     search,
 )
+from gputree.backends.numba.subtrees.thresholds import SETTLED
 from gputree.backends.records import CUT, FULL_SCORE, NO_SLOT, NODE, GrowthRules
 
 #: The `left` of a node that has not been split. The root is nobody's child.
@@ -56,6 +61,7 @@ GROWN = np.dtype(
         # Of an open node.
         ("cut", CUT),
         ("priority", "f8"),
+        ("is_settled", "i8"),  # Whether the cut is its best. If not, the priority is a ceiling.
         ("first_line", "i8"),  # Of a subset: its range of `Growth.keys`.
         ("n_lines", "i8"),
         # Of a split.
@@ -165,13 +171,16 @@ def _keep_sums(steps: Steps, growth: Growth, number: int) -> None:
 
 
 @inline
-def _keep_candidate(steps: Steps, rules: GrowthRules, growth: Growth, number: int) -> None:
+def _keep_candidate(
+    steps: Steps, rules: GrowthRules, growth: Growth, number: int, ceiling: float
+) -> None:
     """Let the current node wait its turn with the candidate that it has found."""
     counts = growth.counts[0]
     record = growth.grown[number]
     cut = steps.current.cuts[0]
     record.cut = cut
-    gain = cut.score / FULL_SCORE * steps.current.nodes[0].tree_loss
+    record.is_settled = ceiling == SETTLED
+    gain = max(cut.score, ceiling) / FULL_SCORE * steps.current.nodes[0].tree_loss
     record.priority = _rounded(gain) if rules.max_leaves else float(number)
 
     sides = steps.partitioner.level_sides
@@ -185,37 +194,46 @@ def _keep_candidate(steps: Steps, rules: GrowthRules, growth: Growth, number: in
 
 
 @inline
-def _visit(steps: Steps, rules: GrowthRules, growth: Growth, number: int) -> None:
-    """Describe a new node, and search it. Unless it is the root, it has been summed."""
+def _describe(steps: Steps, rules: GrowthRules, growth: Growth, number: int) -> bool:
+    """Describe a new node, and say whether it may be split. All but the root have been summed."""
     layout = steps.objective.layout
     record = growth.grown[number]
-    root = rules.roots[0]
     node = steps.current.nodes[0]
     totals = steps.current.totals[0]
     target_range = steps.summariser.target_range
-    slots = steps.histograms.slots
 
     _take_up(steps, growth, number)
     if number == 0 or is_too_coarse(layout, node, target_range):
-        release_slot(slots, node)
+        release_slot(steps.histograms.slots, node)
         summarise_node(layout, steps.summariser, node, totals)
         _keep_sums(steps, growth, number)
     is_pure = describe_node(
-        steps.objective, root, node, totals, target_range, record.statistics, steps.values
+        steps.objective, rules.roots[0], node, totals, target_range, record.statistics, steps.values
     )
     record.value = steps.values[0]
     record.left = NO_CHILD
-
     is_open = may_split(rules, node) and not is_pure and not _is_full(rules, growth)
+    if not is_open:
+        release_slot(steps.histograms.slots, node)
+    record.node = node
+    return is_open
+
+
+@inline
+def _search(steps: Steps, rules: GrowthRules, growth: Growth, number: int, may_defer: bool) -> None:
+    """Search a described node. It stays open if it has a candidate, or may yet find one."""
+    node = steps.current.nodes[0]
+    slots = steps.histograms.slots
+    _take_up(steps, growth, number)
+    _copy(growth.live_groups[number], steps.live_groups)
+    ceiling = search(steps, rules, steps.objective.layout, may_defer)
+    score = steps.current.cuts[0].score
+    is_open = ceiling != SETTLED or is_accepted(rules.roots[0], node, score)
     if is_open:
-        _copy(growth.live_groups[number], steps.live_groups)
-        search(steps, rules, layout)
-        is_open = is_accepted(root, node, steps.current.cuts[0].score)
-    if is_open:
-        _keep_candidate(steps, rules, growth, number)
+        _keep_candidate(steps, rules, growth, number, ceiling)
     if not is_open or slots.n_free[0] < _SPARE_SLOTS:
         release_slot(slots, node)
-    record.node = node
+    growth.grown[number].node = node
 
 
 @inline
@@ -331,11 +349,13 @@ def grow_best_first(steps: Steps, rules: GrowthRules, growth: Growth, budget: in
             return NEEDS_ROOM
         if budget <= 0:
             return PAUSED
-        if counts.n_visited < counts.n_nodes:
-            budget -= growth.grown[counts.n_visited].node.size + NODE_COST
-            _visit(steps, rules, growth, counts.n_visited)
-            counts.n_visited += 1
-        else:
-            _split(steps, rules, growth, _pop_open(growth))
+        is_new = counts.n_visited < counts.n_nodes
+        number = counts.n_visited if is_new else _pop_open(growth)
+        counts.n_visited += is_new
+        budget -= growth.grown[number].node.size + NODE_COST
+        if not is_new and growth.grown[number].is_settled:
+            _split(steps, rules, growth, number)
+        elif not is_new or _describe(steps, rules, growth, number):
+            _search(steps, rules, growth, number, is_new and rules.max_leaves > 0)
     _lay_out(growth.grown[: counts.n_nodes])
     return FINISHED

@@ -17,12 +17,14 @@ from gputree.backends.numba.gather import Gathered, Wanted, gather_call
 from gputree.backends.numba.histogram import histogram_call, new_pool
 from gputree.backends.numba.linking import KernelCall
 from gputree.backends.numba.partition import partition_call, swap_ranges_call
+from gputree.backends.numba.scan_rows import scan_rows_call
+from gputree.backends.numba.score import keep_if_better
 from gputree.backends.numba.sub_bins import SubBinSums
 from gputree.backends.numba.subtrees.calls import StageCalls
 from gputree.backends.numba.summarise import summarise_call
 from gputree.backends.numba.thin_candidates import Candidates, thin_candidates_call
 from gputree.backends.ranges import slices
-from gputree.backends.records import NO_SLOT, NODE, PIECE, NodeBatch, new_sides
+from gputree.backends.records import NO_SLOT, NODE, PIECE, NodeBatch, new_cuts, new_sides
 from gputree.backends.records.table import MAX_KEY, MIN_KEY
 
 #: A piece has at least this many entries. Fewer would not repay their move to another core's cache.
@@ -297,8 +299,21 @@ def _gather_call(
 
 
 @kernel
-def _run_all(call: SharedCall) -> None:
-    run_shared(call, len(call.tasks))
+def _thin_candidates(sizes: Int64s, call: SharedCall, column_bounds: Int64s) -> None:
+    """Each task takes a range of columns, with about as many candidate entries as the others."""
+    n_tasks = len(call.tasks)
+    n_entries = 0
+    for size in sizes:
+        n_entries += size
+    column_bounds[1:].fill(len(sizes))
+    task = 1
+    n_before = 0
+    for column in range(len(sizes)):
+        if task < n_tasks and (n_before + sizes[column] // 2) * n_tasks > task * n_entries:
+            column_bounds[task] = column
+            task += 1
+        n_before += sizes[column]
+    run_shared(call, n_tasks)
 
 
 def _thin_candidates_call(
@@ -307,15 +322,49 @@ def _thin_candidates_call(
     pool: np.ndarray,
     batch: NodeBatch,
     candidates: Candidates,
-    columns: slice,
+    all_columns: np.ndarray,
     kept: SubBinSums,
 ) -> KernelCall:
-    """Here each task takes some of the columns."""
+    bounds = np.zeros(crew.size + 1, np.int64)
     calls = [
-        thin_candidates_call(entries, pool, batch, candidates, span, kept)
-        for span in slices(columns.stop, -(-columns.stop // crew.size))
+        thin_candidates_call(entries, pool, batch, candidates, bounds[task : task + 2], kept)
+        for task in range(crew.size)
     ]
-    return partial(_run_all, crew.share(calls, is_needed=kept.sums.size > 0))
+    call = crew.share(calls, is_needed=kept.sums.size > 0)
+    return partial(_thin_candidates, candidates.sizes[0], call, bounds)
+
+
+@kernel
+def _scan_rows(pairs: Records, cuts: Records, call: SharedCall, task_cuts: Records) -> None:
+    """Each task takes one pair."""
+    n_tasks = 0
+    while n_tasks < len(pairs) and pairs[n_tasks].size:
+        task_cuts[n_tasks] = cuts[0]
+        n_tasks += 1
+    run_shared(call, n_tasks)
+    for cut in task_cuts[:n_tasks]:
+        keep_if_better(cuts[0], cut.score, cut.column, cut.key, cut.missing_left, cut.first_code)
+
+
+def _scan_rows_call(
+    crew: Crew,
+    entries: Entries,
+    pool: np.ndarray,
+    batch: NodeBatch,
+    pairs: np.ndarray,
+    gathered: Gathered,
+    floors: np.ndarray,
+    cuts: np.ndarray,
+    longest_pair: int,
+) -> KernelCall:
+    own_cuts = new_cuts(len(pairs))
+    calls = [
+        scan_rows_call(
+            entries, pool, batch, pairs[task], gathered, floors, own_cuts[task], longest_pair
+        )
+        for task in _task_spans(len(pairs))
+    ]
+    return partial(_scan_rows, pairs, cuts, crew.share(calls, is_needed=longest_pair > 0), own_cuts)
 
 
 def shared_calls(crew: Crew) -> StageCalls:
@@ -326,4 +375,6 @@ def shared_calls(crew: Crew) -> StageCalls:
         partition=partial(_partition_call, crew),
         gather=partial(_gather_call, crew),
         thin_candidates=partial(_thin_candidates_call, crew),
+        scan_rows=partial(_scan_rows_call, crew),
+        n_scanned_pairs=crew.size,
     )

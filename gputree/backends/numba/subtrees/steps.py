@@ -33,6 +33,7 @@ from gputree.backends.numba.subtrees.output import STATISTICS
 from gputree.backends.numba.subtrees.split import Partitioner
 from gputree.backends.numba.subtrees.subsets import LevelSides, SubsetSearch, search_subsets
 from gputree.backends.numba.subtrees.thresholds import (
+    SETTLED,
     BestThresholds,
     PlainThresholds,
     search_thresholds,
@@ -157,8 +158,11 @@ def _list_columns(steps: Steps, rules: GrowthRules, drawn: Int64s) -> None:
 
 
 @inline
-def search(steps: Steps, rules: GrowthRules, layout: Layout) -> None:
-    """Find the current node's candidate. If its columns offer none, draw as many again."""
+def search(steps: Steps, rules: GrowthRules, layout: Layout, may_defer: bool) -> float:
+    """Find the current node's candidate. If its columns offer none, draw as many again.
+
+    The last argument and the result are those of `search_thresholds`.
+    """
     current = steps.current
     node = current.nodes[0]
     columns = current.columns[0]
@@ -171,13 +175,14 @@ def search(steps: Steps, rules: GrowthRules, layout: Layout) -> None:
             _list_columns(steps, rules, columns[: count_listed(columns)])
         clear_cut(cut)
         provide_histogram(steps.histograms, node)
+        ceiling = SETTLED
         if steps.numeric_columns[0] != NO_COLUMN:
-            search_thresholds(steps.thresholds, node, cut)
+            ceiling = search_thresholds(steps.thresholds, node, cut, may_defer)
         allowed = steps.allowed_columns[: count_listed(steps.allowed_columns)]
         search_subsets(steps.subsets, layout, node, current.totals[0], allowed, cut)
         n_drawn = max(2 * n_drawn, rules.max_columns)
         if cut.score != NO_CUT or n_drawn >= len(columns):
-            return
+            return ceiling
 
 
 @inline

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from gputree.backends.numba.annotations import Bools, Cut, Int64s, Node, Records, Uint8s
+from gputree.backends.numba.annotations import Bools, Cut, Float64s, Int64s, Node, Records, Uint8s
 from gputree.backends.numba.columns import count_listed
 from gputree.backends.numba.compiler import function_by_type, inline, unsigned
 from gputree.backends.numba.entries import Entries
@@ -14,7 +14,6 @@ from gputree.backends.numba.gather import Gathered, Wanted
 from gputree.backends.numba.linking import LinkedCall, Linker, run
 from gputree.backends.numba.scan_bins import scan_bins_call
 from gputree.backends.numba.scan_random import scan_random_call
-from gputree.backends.numba.scan_rows import scan_rows_call
 from gputree.backends.numba.scan_small import scan_small_call
 from gputree.backends.numba.scan_sorted import scan_sorted_call
 from gputree.backends.numba.sub_bins import SubBinSums
@@ -22,6 +21,9 @@ from gputree.backends.numba.subtrees.calls import StageCalls
 from gputree.backends.numba.subtrees.current import Current
 from gputree.backends.numba.thin_candidates import LEAST_NODE_SIZE, Candidates
 from gputree.backends.records import NO_CUT, NO_SLOT, PAIR, Bins, NodeBatch
+
+#: In place of a ceiling, where a search has found the best cut.
+SETTLED = 0.0
 
 
 class PlainThresholds(NamedTuple):
@@ -56,7 +58,7 @@ class _Refinement(NamedTuple):
     capacity: int  #: the entries that can be gathered at once
 
     scan_rows: LinkedCall
-    scanned_pairs: Records  #: [1] PAIR
+    scanned_pairs: Records  #: [n_scanned_pairs] PAIR, of which the last may be empty
     floors: Int64s  #: [1]
 
     @classmethod
@@ -82,10 +84,10 @@ class _Refinement(NamedTuple):
             pair_bounds=np.zeros(2, np.int64),
         )
         cursors = np.empty(n_cols, np.int64)
-        pairs = np.zeros(1, PAIR)
+        pairs = np.zeros(calls.n_scanned_pairs, PAIR)
         floors = np.zeros(1, np.int64)
         gather = calls.gather(entries, wanted, current.pieces, cursors, gathered)
-        scan_rows = scan_rows_call(
+        scan_rows = calls.scan_rows(
             entries, pool, batch, pairs, gathered, floors, current.cuts, longest_pair
         )
         return cls(
@@ -111,6 +113,7 @@ class BestThresholds(NamedTuple):
     columns: Int64s  #: [n_cols]: the numeric ones that the node has drawn
     candidate_sizes: Int64s  #: [n_cols], as in `CandidateBins`. It is left cleared.
     candidate_marks: Uint8s  #: [n_cols, n_codes]
+    candidate_ceiling: Float64s  #: [1]: the highest of any candidate bin
     refinement: _Refinement
 
     @classmethod
@@ -128,11 +131,12 @@ class BestThresholds(NamedTuple):
         n_cols, n_codes = entries.bins.edges.shape
         sizes = np.zeros((1, n_cols), np.int64)
         marks = np.empty((1, n_cols, n_codes), np.uint8)
-        scan_bins = scan_bins_call(entries, pool, batch, current.cuts, sizes, marks)
+        ceiling = np.zeros(1)
+        scan_bins = scan_bins_call(entries, pool, batch, current.cuts, sizes, marks, ceiling)
         thins = entries.bins.exact and largest_node >= LEAST_NODE_SIZE
         kept = SubBinSums.new(entries, largest_node, max_gathered if thins else 0)
         candidates = Candidates(current.cuts, sizes, marks)
-        thin = calls.thin_candidates(entries, pool, batch, candidates, slice(0, n_cols), kept)
+        thin = calls.thin_candidates(entries, pool, batch, candidates, np.array([0, n_cols]), kept)
         has_sub_bins = kept.sums.size > 0
         return cls(
             bins=entries.bins,
@@ -144,6 +148,7 @@ class BestThresholds(NamedTuple):
             columns=batch.columns[0],
             candidate_sizes=sizes[0],
             candidate_marks=marks[0],
+            candidate_ceiling=ceiling,
             refinement=_Refinement.new(
                 linker, calls, entries, current, batch, pool, largest_node, max_gathered
             ),
@@ -189,8 +194,13 @@ def _refine(search: BestThresholds, cut: Cut) -> None:
         n_pairs = wanted.pair_bounds[1]
         if n_pairs:
             run(refinement.gather)
-        for index in range(n_pairs):
-            refinement.scanned_pairs[0] = wanted.pairs[index]
+        scanned = refinement.scanned_pairs
+        for first in range(0, n_pairs, len(scanned)):
+            for index in range(len(scanned)):
+                if first + index < n_pairs:
+                    scanned[index] = wanted.pairs[first + index]
+                else:
+                    scanned[index].size = 0
             refinement.floors[0] = max(refinement.floors[0], cut.score)
             run(refinement.scan_rows)
 
@@ -209,26 +219,35 @@ def _skip_bins_of_one_value(edges: Int64s, divisible: Bools, cut: Cut) -> None:
 
 
 @inline
-def _search_best(search: BestThresholds, node: Node, cut: Cut) -> None:
+def _search_best(search: BestThresholds, node: Node, cut: Cut, may_defer: bool) -> float:
     if node.slot == NO_SLOT:
         run(search.scan_small)
-        return
+        return SETTLED
     run(search.scan_bins)
     bins = search.bins
-    if bins.exact:
-        if search.has_sub_bins and node.size >= LEAST_NODE_SIZE:
-            run(search.thin_candidates)
-        _refine(search, cut)
-        if cut.score != NO_CUT:
-            _skip_bins_of_one_value(bins.edges[cut.column], bins.divisible[cut.column], cut)
+    if not bins.exact:
+        return SETTLED
+    if may_defer and cut.score != NO_CUT and search.candidate_ceiling[0] > 0:
+        search.candidate_sizes.fill(0)
+        return search.candidate_ceiling[0]
+    if search.has_sub_bins and node.size >= LEAST_NODE_SIZE:
+        run(search.thin_candidates)
+    _refine(search, cut)
+    if cut.score != NO_CUT:
+        _skip_bins_of_one_value(bins.edges[cut.column], bins.divisible[cut.column], cut)
+    return SETTLED
 
 
 @inline
-def _search_plainly(search: PlainThresholds, node: Node, cut: Cut) -> None:
+def _search_plainly(search: PlainThresholds, node: Node, cut: Cut, may_defer: bool) -> float:
     run(search.scan)
+    return SETTLED
 
 
 @function_by_type
-def search_thresholds(search: types.NamedTuple) -> Callable[..., None]:
-    """`(search, node, cut)` fills the current node's blank cut."""
+def search_thresholds(search: types.NamedTuple) -> Callable[..., float]:
+    """`(search, node, cut, may_defer)` fills the current node's blank cut, and returns SETTLED.
+
+    If it `may_defer`, it stops short of the candidate bins, and returns their highest ceiling.
+    """
     return _search_plainly if search.instance_class is PlainThresholds else _search_best

@@ -203,7 +203,7 @@ def walk(
         )
         is_split = may_split(rules, node) and not is_pure
         if is_split:
-            search(steps, rules, layout)
+            search(steps, rules, layout, False)
             is_split = is_accepted(root, node, cut.score)
 
         position = counts.n_splits + counts.n_leaves
