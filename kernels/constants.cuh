@@ -21,3 +21,4 @@ constexpr u64 DRAW_STEP = 0xD1B54A32D192ED03;
 constexpr int MAX_ORDERED_COLUMNS = 4096;
 
 constexpr double NEWTON_ROUNDING = 0x1p-48;
+constexpr int GAIN_BITS = 28;

@@ -18,6 +18,10 @@ struct Grown {
   double decrease;
   int saw_missing;
   int missing_left;
+  i64 left_child;
+  i64 priority;
+  int is_reached;
+  int is_admitted;
 };
 
 struct Round {
@@ -31,12 +35,20 @@ struct Round {
   i64 n_large_entries;
   i64 n_entries_done;
   i64 most_drawn;
+  i64 n_admitted;
 };
 
 // A round's kernels are all queued before the host knows how many entries are candidates. If not
 // all of those have been searched, the kernels after the search do nothing, and are queued again.
 __device__ inline bool is_search_complete(const Round* round, i64 n_searched) {
   return round->n_candidate_entries <= n_searched;
+}
+
+// Whether a node's best cut gains enough.
+__device__ inline bool is_accepted(const Root& root, const Node& node, i64 score) {
+  if (score == NO_CUT) return false;
+  const double generous_gain = double(score + 1) / FULL_SCORE * node.tree_loss;
+  return root.min_gain == 0.0 || generous_gain >= root.min_gain;
 }
 
 // Appends a node's pieces to a list. The list is zeroed, and as long as it could have to be. Its

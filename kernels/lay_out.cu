@@ -2,6 +2,7 @@
 //
 // The leaves divide the entries among them in that order. So the leaves before a node are those
 // that end at or before its first entry, which a running sum between the two kernels counts.
+// A node without entries has been dropped from its tree.
 #include "growth.cuh"
 
 extern "C" __global__ void mark_leaf_ends(
@@ -9,7 +10,7 @@ extern "C" __global__ void mark_leaf_ends(
     i64 n_nodes,
     int* __restrict__ leaf_ends) {  // [n_entries + 1], zeroed
   const i64 number = thread_in_grid();
-  if (number >= n_nodes || grown[number].n_left > 0) return;
+  if (number >= n_nodes || grown[number].n_left > 0 || grown[number].size == 0) return;
   leaf_ends[grown[number].start + grown[number].size] = 1;
 }
 
@@ -20,6 +21,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) lay_out(
     const int* __restrict__ leaves_before,   // [n_entries + 1]
     i64 n_nodes,
     i64 n_subtrees,
+    i64 n_all_splits,
     int n_values,
     i64* __restrict__ n_splits,              // This and all that follow are written.
     bool* __restrict__ is_split,
@@ -36,7 +38,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) lay_out(
     bool* __restrict__ saw_missing,
     bool* __restrict__ missing_left) {
   const i64 number = thread_in_grid();
-  if (number >= n_nodes) return;
+  if (number >= n_nodes || grown[number].size == 0) return;
   const Grown& node = grown[number];
   const i64 n_leaves_before = leaves_before[node.start];
   const i64 n_leaves = leaves_before[node.start + node.size] - n_leaves_before;
@@ -46,7 +48,6 @@ extern "C" __global__ void __launch_bounds__(128, 1) lay_out(
   // whose parent makes up for that.
   const i64 n_splits_before = n_leaves_before - node.subtree + node.n_left_turns;
   is_split[n_leaves_before + n_splits_before] = node.n_left > 0;
-  const i64 n_all_splits = (n_nodes - n_subtrees) / 2;
   const i64 place = node.n_left > 0 ? n_splits_before : n_all_splits + n_leaves_before;
   size[place] = node.size;
   weight[place] = node.weight;

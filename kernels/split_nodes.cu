@@ -3,10 +3,10 @@
 #include "growth.cuh"
 #include "hashing.cuh"
 
-__device__ inline bool is_accepted(const Root& root, const Node& node, i64 score) {
-  if (score == NO_CUT) return false;
-  const double generous_gain = double(score + 1) / FULL_SCORE * node.tree_loss;
-  return root.min_gain == 0.0 || generous_gain >= root.min_gain;
+// Under `max_leaves`, best_first.cu has decided.
+__device__ inline bool is_split(
+    const Root& root, const Node& node, const Cut& cut, const Grown& record, int max_leaves) {
+  return max_leaves > 0 ? record.is_admitted : is_accepted(root, node, cut.score);
 }
 
 // A node that is to be split gets pieces, and the others none.
@@ -15,8 +15,10 @@ extern "C" __global__ void __launch_bounds__(128, 1) plan_splits(
     const Node* __restrict__ nodes,
     const Cut* __restrict__ cuts,
     const Round* __restrict__ round,
+    const Grown* __restrict__ grown,
     i64 n_searched,
     i64 n_nodes,
+    int max_leaves,
     i64 capacity,
     i64 piece_size,
     Split* __restrict__ splits,  // [n_nodes], written, as the next two, for `partition`
@@ -26,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) plan_splits(
   if (index >= n_nodes || !is_search_complete(round, n_searched)) return;
   const Node& node = nodes[index];
   const Cut& cut = cuts[index];
-  if (!is_accepted(roots[node.tree], node, cut.score)) return;
+  if (!is_split(roots[node.tree], node, cut, grown[node.number], max_leaves)) return;
   splits[index] = {
       THRESHOLD, cut.column, cut.missing_left, cut.key, cut.first_code, cut.last_code, 0, 0};
   sides[index] = {(node.start + capacity / 2) % capacity, 0, 0, 0, MIN_KEY, MAX_KEY};
@@ -61,6 +63,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) make_children(
     const bool* __restrict__ coarse,  // [n_cols]: whether `max_bins` has merged any values
     i64 n_searched,
     i64 n_nodes,
+    int max_leaves,
     int n_cols,
     int max_columns,
     int random_cuts,
@@ -76,10 +79,9 @@ extern "C" __global__ void __launch_bounds__(128, 1) make_children(
   const Root& root = roots[node.tree];
   Grown& record = grown[node.number];
 
-  const bool is_split = is_accepted(root, node, cut.score);
   const i64 n_drawn = max(2 * record.n_drawn, i64(max_columns));
   const bool draws_again = cut.score == NO_CUT && n_drawn < n_cols;
-  if (!is_split && !draws_again) {
+  if (!draws_again && !is_split(root, node, cut, record, max_leaves)) {
     add_global(&round->n_entries_done, node.size);
     return;
   }
@@ -97,6 +99,7 @@ extern "C" __global__ void __launch_bounds__(128, 1) make_children(
   record_split(cut, node_sides, coarse[cut.column], random_cuts, record);
   record.decrease = double(cut.score) / FULL_SCORE * node.tree_loss / root.tree_loss;
   const i64 left_number = first_number + add_global(&round->n_children, 2);
+  record.left_child = left_number;
   for (int branch = 0; branch < 2; ++branch) {
     const i64 offset = branch == 0 ? 0 : node_sides.n_left;
     Node child = node;

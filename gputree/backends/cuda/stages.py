@@ -18,6 +18,7 @@ from gputree.backends.cuda.scan_medians import scan_medians
 from gputree.backends.cuda.scan_random import scan_random
 from gputree.backends.cuda.scan_small import scan_small
 from gputree.backends.cuda.scan_sparse import scan_sparse
+from gputree.backends.cuda.subtrees import best_first
 from gputree.backends.cuda.subtrees.grower import CudaSubtreeGrower
 from gputree.backends.cuda.summarise import summarise
 from gputree.backends.cuda.tally import tally
@@ -49,10 +50,11 @@ class CudaStages:
 
     def subtree_grower(self, rules: GrowthRules, n_slots: int) -> CudaSubtreeGrower | None:
         # The host lists the levels of a subset, measures several outputs, and has values sorted.
+        # It also keeps track of interactions, and of very many leaves.
         entries = self.entries
         if rules.n_levels.any() or entries.objective.output_classes or not entries.n_cols:
             return None
-        if rules.max_leaves or rules.column_groups.size:
+        if rules.max_leaves > best_first.MAX_LEAVES or rules.column_groups.size:
             return None
         release = partial(self.reserve_histograms, 0)
         return CudaSubtreeGrower(self.entries, rules, n_slots, self._memory, release)

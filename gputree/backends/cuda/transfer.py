@@ -87,6 +87,15 @@ def zeroed_records(count: int, dtype: np.dtype) -> Array:
     return cp.zeros(count * dtype.itemsize // 8, np.int64)
 
 
+def at_least(array: Array, length: int) -> Array:
+    """Return a flat array if it is that long, and otherwise a copy with room for twice as much."""
+    if len(array) >= length:
+        return array
+    longer = cp.empty(2 * length, array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
 def fetch(records: Array, dtype: np.dtype) -> np.ndarray:
     """Wait for the card, and return its records."""
     return records.get().view(dtype)

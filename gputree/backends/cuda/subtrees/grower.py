@@ -18,6 +18,8 @@ from gputree.backends.records import MAX_ENTRIES, NODE, GrowthRules, Subtrees, j
 _NODE_MEMORY_PER_SCRATCH = 2
 #: Entries are numbered in 32 bits, so no depth is wider than a full tree is at this one.
 _WIDEST_DEPTH = 32
+#: Under `max_leaves`, room is made at first for this many times as many: splits fall out again.
+_TRIED_PER_LEAF = 4
 
 # The bytes that a round takes for a node of its batch,
 _BATCH_NODE_BYTES = 1600
@@ -53,12 +55,15 @@ class CudaSubtreeGrower:
         node_memory = min(_NODE_MEMORY_PER_SCRATCH * memory.scratch, free_memory() // 4)
         self._max_leaves = max(node_memory // self._leaf_bytes, 2)
         is_shallow = 1 << min(rules.max_depth, _WIDEST_DEPTH) <= self._max_leaves
+        is_shallow |= rules.max_leaves > 0  # Such a tree is taken whole or not at all.
         self.max_size = MAX_ENTRIES if is_shallow else self._max_leaves * objective.min_rows
 
     def grow(self, nodes: np.ndarray, report: Callable[[float], None]) -> Subtrees:
         self._release_batches()
         depths_left = np.minimum(self._rules.max_depth - nodes["depth"], _WIDEST_DEPTH)
         max_leaves = np.minimum(nodes["size"] // self._entries.objective.min_rows, 1 << depths_left)
+        if self._rules.max_leaves:
+            max_leaves = np.minimum(max_leaves, _TRIED_PER_LEAF * self._rules.max_leaves)
         n_entries = int(nodes["size"].sum())
         parts = []
         n_done = 0

@@ -26,14 +26,23 @@ _SPLIT_FIELDS = {
 
 
 def lay_out(
-    n_values: int, grown: Array, leaf_values: Array, n_nodes: int, n_subtrees: int, n_entries: int
+    n_values: int,
+    grown: Array,
+    leaf_values: Array,
+    n_grown: int,
+    n_subtrees: int,
+    n_splits: int,
+    n_entries: int,
 ) -> Subtrees:
-    """`grown` starts with `n_nodes` GROWN records, the first of which are the subtrees' roots."""
-    grid = thread_for_each_node(n_nodes)
-    leaf_ends = cp.zeros(n_entries + 1, np.int32)
-    launch("lay_out", "mark_leaf_ends", grid, grown=grown, n_nodes=n_nodes, leaf_ends=leaf_ends)
+    """`grown` starts with `n_grown` GROWN records, the first of which are the subtrees' roots.
 
-    n_splits = (n_nodes - n_subtrees) // 2
+    Those that have not been dropped have `n_splits` splits in all.
+    """
+    grid = thread_for_each_node(n_grown)
+    leaf_ends = cp.zeros(n_entries + 1, np.int32)
+    launch("lay_out", "mark_leaf_ends", grid, grown=grown, n_nodes=n_grown, leaf_ends=leaf_ends)
+
+    n_nodes = 2 * n_splits + n_subtrees
     shapes = {
         "n_splits": (n_subtrees, _INT),
         "is_split": (n_nodes, _BOOL),
@@ -50,8 +59,9 @@ def lay_out(
         grown=grown,
         leaf_values=leaf_values,
         leaves_before=cp.cumsum(leaf_ends, dtype=np.int32),
-        n_nodes=n_nodes,
+        n_nodes=n_grown,
         n_subtrees=n_subtrees,
+        n_all_splits=n_splits,
         n_values=n_values,
         **dict(zip(shapes, results.on_card, strict=True)),
     )

@@ -21,6 +21,11 @@ GROWN = np.dtype(
         ("decrease", "f8"),
         ("saw_missing", "i4"),
         ("missing_left", "i4"),
+        # For `max_leaves`, see `kernels/best_first.cu`.
+        ("left_child", "i8"),  # Its number, or 0 if it has not been made.
+        ("priority", "i8"),  # Of its split, or 0 if it has none.
+        ("is_reached", "i4"),  # Whether all the splits above it are admitted.
+        ("is_admitted", "i4"),
     ]
 )
 
@@ -37,5 +42,6 @@ ROUND = np.dtype(
         ("n_large_entries", "i8"),  # In those large nodes.
         ("n_entries_done", "i8"),  # In new leaves.
         ("most_drawn", "i8"),  # The highest `n_drawn` of those nodes.
+        ("n_admitted", "i8"),  # Under `max_leaves`, the splits that the whole tree now has.
     ]
 )

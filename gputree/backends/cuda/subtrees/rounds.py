@@ -10,11 +10,18 @@ from gputree.backends.cuda import partition, scan_random, summarise
 from gputree.backends.cuda.entries import Entries
 from gputree.backends.cuda.launch import launch, unused
 from gputree.backends.cuda.pieces import Extent
+from gputree.backends.cuda.subtrees import best_first
 from gputree.backends.cuda.subtrees.lay_out import lay_out
 from gputree.backends.cuda.subtrees.records import GROWN, ROUND
 from gputree.backends.cuda.subtrees.search import Searched, Searcher, thread_for_each_node
 from gputree.backends.cuda.subtrees.stack import CardStack
-from gputree.backends.cuda.transfer import empty_records, fetch, send_together, zeroed_records
+from gputree.backends.cuda.transfer import (
+    at_least,
+    empty_records,
+    fetch,
+    send_together,
+    zeroed_records,
+)
 from gputree.backends.ranges import offsets
 from gputree.backends.records import NODE, SIDES, SPLIT, Array, GrowthRules, Subtrees
 
@@ -49,6 +56,7 @@ class Rounds:
         self._largest = int(roots["size"].max())
         self._n_open_entries = self._n_entries  # Those that have yet to reach leaves.
         self._n_nodes = len(roots)
+        self._n_admitted = 0
 
         n_stats = entries.objective.n_stats
         self._large = CardStack(room.n_large, n_stats)
@@ -72,10 +80,25 @@ class Rounds:
         while self._n_open_entries:
             self._round()
             report(self._n_entries - self._n_open_entries)
-        grown = self._grown, self._leaf_values, self._n_nodes, self._n_subtrees
+        n_splits = (self._n_nodes - self._n_subtrees) // 2
+        if self._rules.max_leaves:
+            n_splits = self._n_admitted
+            best_first.drop_splits(self._grown, self._n_nodes, self._rules.max_leaves)
+        grown = self._grown, self._leaf_values, self._n_nodes, self._n_subtrees, n_splits
         return lay_out(self._entries.objective.n_terms, *grown, self._n_entries)
 
+    def _make_room_for_round(self) -> None:
+        """Splits that fall out again have no useful bound in all, but they do in one round."""
+        n_children = 2 * self._rules.max_leaves
+        n_nodes = self._n_nodes + n_children
+        self._grown = self._searcher.grown = at_least(self._grown, n_nodes * GROWN.itemsize // 8)
+        self._leaf_values = at_least(self._leaf_values, n_nodes)
+        for stack in (self._large, self._small):
+            stack.make_room(n_children + self._n_carried)
+
     def _round(self) -> None:
+        if self._rules.max_leaves:
+            self._make_room_for_round()
         card_counts = zeroed_records(1, ROUND)
         batches = self._search(card_counts)
         refinement = batches[-1].refinement if batches else None
@@ -91,6 +114,7 @@ class Rounds:
         self._carried = carried
         self._n_carried = int(counts["n_carried_pairs"])
         self._n_nodes += int(counts["n_children"])
+        self._n_admitted = max(self._n_admitted, int(counts["n_admitted"]))
         self._n_open_entries -= int(counts["n_entries_done"])
         self._n_new_large = int(counts["n_large"])
         self._large.height += self._n_new_large
@@ -133,6 +157,10 @@ class Rounds:
             carried = slice(2 * self._n_carried * NODE.itemsize // 8)
             pairs[carried] = self._carried[carried]
         progress = {"round": counts, "n_searched": n_searched}
+        if self._rules.max_leaves and batches:
+            best_first.admit_splits(
+                self._roots, batches, self._grown, self._n_nodes, self._rules.max_leaves, progress
+            )
         for batch in batches:
             self._split(batch, pairs, progress)
 
@@ -155,6 +183,8 @@ class Rounds:
             "cuts": batch.cuts,
             "n_nodes": n_nodes,
             "sides": sides,
+            "grown": self._grown,
+            "max_leaves": self._rules.max_leaves,
             **progress,
         }
         launch(
@@ -187,7 +217,6 @@ class Rounds:
             random_cuts=self._rules.random_cuts,
             first_number=self._n_nodes,
             first_pair=self._n_carried,
-            grown=self._grown,
             pairs=pairs,
             **shared,
         )

@@ -48,7 +48,8 @@ class Searcher:
     ) -> None:
         self._entries = entries
         self._rules = rules
-        self._grown = grown
+        #: The GROWN records, which their owner may move.
+        self.grown = grown
         self._max_gathered = max_gathered
         self._pool = histogram.new_pool(entries, n_slots)
         self._subtracts = n_slots > 1 and not rules.sums_drawn_columns
@@ -113,7 +114,7 @@ class Searcher:
             "draw_columns",
             thread_for_each_node(n_nodes),
             nodes=nodes,
-            grown=self._grown,
+            grown=self.grown,
             n_nodes=n_nodes,
             n_cols=n_cols,
             max_columns=rules.max_columns,
@@ -143,7 +144,7 @@ class Searcher:
             "plan_histograms",
             thread_for_each_node(n_nodes),
             waiting=waiting,
-            grown=self._grown,
+            grown=self.grown,
             n_nodes=n_nodes,
             first_new=max(n_nodes - n_new, 0) if self._subtracts else n_nodes,
             first_slot=self._first_slot,

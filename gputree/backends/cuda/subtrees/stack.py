@@ -3,7 +3,7 @@
 import cupy as cp
 import numpy as np
 
-from gputree.backends.cuda.transfer import empty_records
+from gputree.backends.cuda.transfer import at_least, empty_records
 from gputree.backends.records import NODE, Array
 
 _WORDS_PER_NODE = NODE.itemsize // 8
@@ -17,6 +17,12 @@ class CardStack:
         self._n_stats = n_stats
         self._nodes = empty_records(capacity + 1, NODE)
         self._totals = cp.empty((capacity + 1) * n_stats, np.int64)
+
+    def make_room(self, n_more: int) -> None:
+        """See that so many more nodes can be pushed."""
+        capacity = self.height + n_more + 1
+        self._nodes = at_least(self._nodes, capacity * _WORDS_PER_NODE)
+        self._totals = at_least(self._totals, capacity * self._n_stats)
 
     def pop(self, limit: int) -> int:
         """Take up to `limit` nodes off, and return how many. They stay in `above` until a push."""
