@@ -26,6 +26,10 @@ TEST_FILES = (
     "tree/tests/test_monotonic_tree.py",
     "tree/tests/test_export.py",
     "ensemble/tests/test_forest.py",
+    "ensemble/tests/test_gradient_boosting.py",
+    "ensemble/_hist_gradient_boosting/tests/test_gradient_boosting.py",
+    "ensemble/_hist_gradient_boosting/tests/test_monotonic_constraints.py",
+    "ensemble/_hist_gradient_boosting/tests/test_warm_start.py",
 )
 #: These check for scikit-learn's own classes, so they get `to_sklearn()`, as the manual says.
 EXPORTERS = ("export_graphviz", "export_text", "plot_tree")
@@ -134,8 +138,10 @@ class OurClassesPlugin:
         report = yield
         if report.when == "call" or not report.passed:
             error = " ".join(call.excinfo.exconly().split()) if report.failed else ""
+            is_of_hist = "_hist_gradient_boosting" in item.path.parts
+            file = f"hist/{item.path.name}" if is_of_hist else item.path.name
             self.outcomes.append(
-                Outcome(item.path.name, item.name, self._used_our_class, report.outcome, error)
+                Outcome(file, item.name, self._used_our_class, report.outcome, error)
             )
         return report
 

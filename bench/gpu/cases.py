@@ -18,6 +18,8 @@ from gputree import (
     DecisionTreeRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
+    GradientBoostingRegressor,
+    HistGradientBoostingClassifier,
     ID3Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
@@ -78,11 +80,11 @@ class Case(NamedTuple):
         if device == "cuda" and model.device_ != "cuda":
             raise CheckFailed(f"it was fitted on {model.device_}, so the card was not tested")
 
-        members = getattr(model, "estimators_", [model])
+        has_leaves = hasattr(model, "apply")  # As in scikit-learn, Newton's boosters have not.
         predict = getattr(model, "predict_proba", model.predict)
         return Fingerprint(
-            trees=_digest(b"".join(member.tree_.tobytes() for member in members)),
-            leaves=_digest(_to_host(model.apply(X)).tobytes()),
+            trees=_digest(b"".join(tree.tobytes() for tree in model._fitted().trees)),
+            leaves=_digest(_to_host(model.apply(X)).tobytes() if has_leaves else b""),
             predictions=_digest(_to_host(predict(X)).tobytes()),
         )
 
@@ -103,6 +105,7 @@ def all_cases(size: Size) -> list[Case]:
         *_option_cases(tables, size.max_depth),
         *_pruning_cases(tables, size.max_depth),
         *_forest_cases(tables, size.max_depth),
+        *_boosting_cases(tables, size.max_depth),
     ]
 
 
@@ -350,6 +353,40 @@ def _forest_cases(tables: _Tables, depth: int | None) -> list[Case]:
             ExtraTreesClassifier(bootstrap=True, **parameters),
             tables.timestamps,
             tables.two_classes,
+        ),
+    ]
+
+
+def _boosting_cases(tables: _Tables, depth: int | None) -> list[Case]:
+    parameters = {"max_depth": _at_most(depth, 6), "learning_rate": 0.5, "random_state": 0}
+    newton = partial(HistGradientBoostingClassifier, max_iter=2, min_samples_leaf=1, **parameters)
+    directions = np.zeros(N_INFORMATIVE, np.int64)
+    directions[[4, 7]] = 1, -1
+    return [
+        Case(
+            "boosting, exact, monotonic columns",
+            newton(max_bins=None, max_leaf_nodes=7, l2_regularization=1, monotonic_cst=directions),
+            tables.missing[:, :N_INFORMATIVE],
+            tables.two_classes,
+            tables.weights,
+        ),
+        Case(
+            "boosting, binned, 3 classes",
+            newton(max_iter=1, max_bins=63),
+            tables.plain,
+            tables.seven_classes // 3,
+        ),
+        Case(
+            "Friedman's boosting, Huber's loss, subsets",
+            GradientBoostingRegressor(
+                loss="huber",
+                n_estimators=2,
+                subsample=0.7,
+                categorical_features=tables.categorical,
+                **parameters,
+            ),
+            tables.mixed,
+            tables.score,
         ),
     ]
 

@@ -12,7 +12,7 @@ from bench.gpu.parity import require_parity
 from bench.gpu.settings import Settings
 from bench.gpu.steps import CheckFailed, Skipped, Step
 from bench.gpu.stopwatch import Stopwatch
-from gputree import DecisionTreeClassifier, RandomForestClassifier
+from gputree import DecisionTreeClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 
 # The targets for an H100, at 10M rows by 28 columns.
 EXACT_SECONDS = 0.025
@@ -21,6 +21,9 @@ FULLY_GROWN_SECONDS = 0.5
 #: For a random forest on a tenth of the rows.
 FOREST_SECONDS = 2.0
 _N_TREES = 100
+#: Boosting is to be ahead of XGBoost with these.
+_N_ROUNDS = 100
+_BOOSTED_DEPTH = 6
 PREDICTED_ROWS_PER_SECOND = 1e9
 SHARE_OF_XGBOOST = 0.5
 #: A fit from host memory may add this many plain copies of X to the time of one from the card.
@@ -53,6 +56,7 @@ def steps(settings: Settings) -> list[Step]:
         Step(
             f"{_N_TREES} fully grown trees on {size.n_rows // 10:,} rows, best of 2", speed.forest
         ),
+        Step(f"{_N_ROUNDS} rounds of boosting, depth {_BOOSTED_DEPTH}, best of 2", speed.boosting),
     ]
 
 
@@ -82,7 +86,7 @@ class _Speed:
         parts = [f"{name} {self._stopwatch.format(seconds)}" for name, seconds in times.items()]
         return "; ".join(parts)
 
-    def beside_xgboost(self) -> str:
+    def _time_xgboost(self, options: dict[str, object], n_rounds: int, repeats: int = 3) -> float:
         if self._emulated:
             raise Skipped("XGBoost cannot use the emulated card")
         if find_spec("xgboost") is None:
@@ -92,19 +96,21 @@ class _Speed:
 
         if not xgboost.build_info()["USE_CUDA"]:
             raise Skipped("this XGBoost is built without CUDA")
-        options = {
+        options = options | {
             "objective": "binary:logistic",
-            "max_depth": self._max_depth,
             "device": "cuda",
             "min_child_weight": 0,
             "reg_lambda": 0,
         }
 
         def train() -> None:
-            xgboost.train(options, xgboost.QuantileDMatrix(self._X, self._y), num_boost_round=1)
+            xgboost.train(options, xgboost.QuantileDMatrix(self._X, self._y), n_rounds)
             cp.cuda.Device().synchronize()
 
-        peer_seconds = self._stopwatch.best(train)
+        return self._stopwatch.best(train, repeats)
+
+    def beside_xgboost(self) -> str:
+        peer_seconds = self._time_xgboost({"max_depth": self._max_depth}, n_rounds=1)
         target = SHARE_OF_XGBOOST * peer_seconds
         ours = self._stopwatch.beside_target(self._exact_seconds, target, "half of theirs")
         return f"{self._stopwatch.format(peer_seconds)}; ours {ours}"
@@ -173,6 +179,29 @@ class _Speed:
             if member.tree_.tobytes() != expected.tree_.tobytes():
                 raise CheckFailed("a member differs from the CPU's")
         return self._stopwatch.beside_target(seconds, FOREST_SECONDS)
+
+    def boosting(self) -> str:
+        model = HistGradientBoostingClassifier(
+            max_iter=2,
+            max_depth=min(_BOOSTED_DEPTH, self._max_depth),
+            max_leaf_nodes=None,
+            early_stopping=False,
+        )
+        rows = slice(len(self._X) // 10)
+        X = self._case.X[rows]
+        expected = model.set_params(device="cpu").fit(X, self._case.y[rows]).predict_proba(X)
+        model.set_params(device="cuda").fit(self._X[rows], self._y[rows])
+        if not np.array_equal(model.predict_proba(X), expected):
+            raise CheckFailed("the first rounds differ from the CPU's")
+
+        model.set_params(max_iter=1 if self._emulated else _N_ROUNDS)
+        seconds = self._stopwatch.best(partial(model.fit, self._X, self._y), repeats=2)
+        try:
+            options = {"max_depth": _BOOSTED_DEPTH, "eta": model.learning_rate}
+            peer_seconds = self._time_xgboost(options, _N_ROUNDS, repeats=2)
+        except Skipped as reason:
+            return f"{self._stopwatch.format(seconds)}; no peer, since {reason}"
+        return self._stopwatch.beside_target(seconds, peer_seconds, "XGBoost's time")
 
     def _fit(self, **parameters: object) -> Callable[[], DecisionTreeClassifier]:
         """Return a function that fits the table on the card, with these parameters changed."""

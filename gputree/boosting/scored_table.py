@@ -34,7 +34,8 @@ from gputree.shards.worker import Worker
 from gputree.tree.tree import Tree
 
 #: The scale of losses moves in steps of this many bits, so that the last round's mostly serves.
-_SCALE_STEP = 4
+#: Losses of about 1 lie midway between two steps.
+_SCALE_STEP = 8
 
 
 def on_device(backend: Backend, table: Table) -> Table:
@@ -208,7 +209,7 @@ class ScoredTable:
             task = partial(parts.sum_losses, loss, group, scale)
             loss_sum = self.executor.reduce_shards(task, LossSum.joined, self.parts)
             _, exponent = frexp(loss_sum.largest)
-            bound = ldexp(0.5, exponent + -exponent % _SCALE_STEP)
+            bound = ldexp(0.5, exponent + (_SCALE_STEP // 2 - exponent) % _SCALE_STEP)
             self._loss_scales[group] = float(sum_scales(np.array(bound), self.n_rows[group]))
             if self._loss_scales[group] == scale:
                 return loss_sum.total / scale

@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 
 import gputree
 from gputree.grow.grower import Grower
+from tests.boosting import cases as boosting
 from tests.conftest import REAL_CARD, needs_linux
 from tests.distributed.dask_tools import (
     all_partitioned,
@@ -261,3 +262,27 @@ def test_cuda_and_cpu_workers_share_a_fit(scale_cluster, depth_by_depth):
         model.set_params(device="auto").fit(*all_partitioned(data, [40, 70, 30]))
         assert model.device_ == "cuda+numpy"
         assert fingerprint(model) == expected
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3])
+def test_a_booster_gives_the_bytes_of_one_machine(seed, scale_cluster, depth_by_depth):
+    client = scale_cluster(2)
+    problem = boosting.case(seed, n_rows=400, n_rounds=2)
+    expected = problem.fit(device="numpy", max_depth=2)
+    X, y, weights = all_partitioned(problem[1:], [150, 0, 90])
+    model = problem._replace(X=X, y=y, weights=weights).fit(device="numpy", max_depth=2)
+    assert boosting.fingerprint(model) == boosting.fingerprint(expected)
+    assert (model.predict(X).compute() == expected.predict(problem.X)).all()
+    wait_until(lambda: n_held(client) == 0)
+
+
+def test_a_boosters_validation_rows_may_be_on_the_cluster_too(scale_cluster):
+    scale_cluster(2)
+    X, y = noisy_table(500)
+    model = gputree.HistGradientBoostingClassifier(
+        max_iter=2, max_depth=2, scoring="roc_auc", device="numpy"
+    )
+    expected = boosting.fingerprint(model.fit(X[:400], y[:400], X_val=X[400:], y_val=y[400:]))
+    X_val, y_val = all_partitioned((X[400:], y[400:]), [30])
+    model.fit(*all_partitioned((X[:400], y[:400]), [100]), X_val=X_val, y_val=y_val)
+    assert boosting.fingerprint(model) == expected

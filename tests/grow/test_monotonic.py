@@ -64,3 +64,13 @@ def test_a_monotonic_tree_is_scikit_learns():
     ours = DecisionTreeRegressor(monotonic_cst={"a": 1, "b": 1}, min_samples_leaf=30)
     theirs = sklearn.tree.DecisionTreeRegressor(monotonic_cst=[1, 1, 0], min_samples_leaf=30)
     np.testing.assert_allclose(ours.fit(frame, y).predict(frame), theirs.fit(X, y).predict(X))
+
+
+def test_missing_values_alone_on_the_left_do_not_hide_the_best_cut(device, each_path):
+    """They would part the targets best, but on the right, where a split puts them, out of order."""
+    ranks = np.arange(200.0)
+    X = np.column_stack([ranks < 100, np.where((ranks >= 100) & (ranks < 120), np.nan, ranks)])
+    y = np.where(ranks < 100, 100.0, 0.0) - 10 * np.isnan(X[:, 1])
+    X[ranks < 100, 1] = np.where(ranks[:100] % 2, ranks[:100], 500 + ranks[:100])
+    tree = DecisionTreeRegressor(max_depth=2, monotonic_cst=[0, 1], device=device).fit(X, y)
+    assert tree.tree_.n_node_samples.tolist() == [200, 100, 21, 79, 100]

@@ -67,10 +67,15 @@ class _BinScan:
         return np.diff(self.objective.rows(sums))
 
     def score_edges(self, sweeps: _Sweeps, sums: np.ndarray) -> np.ndarray:
-        """Score the edge after each step, and raise the floors to the best of them."""
+        """Score the edge after each step that has entries, and raise the floors to the best.
+
+        Before a node's first value, an edge would send just the missing values left. That is no
+        cut, and a monotonic column may forbid the one that sends just them right.
+        """
         nodes = sweeps.node[:, None]
         columns = sweeps.column[:, None]
         scores = score_cuts(self.objective, self.batch, nodes, columns, sums[..., 1:])
+        scores[self.step_sizes(sums) == 0] = NO_CUT
         np.maximum.at(self.floors, sweeps.node, scores.max(axis=1))
         return scores
 
@@ -115,7 +120,7 @@ def _best_edges(scan: _BinScan, sweeps: _Sweeps) -> np.ndarray:
     best = new_cuts(n_nodes)
     for part in scan.parts(sweeps):
         sums = scan.left_sums(part)
-        scores = np.where(scan.step_sizes(sums) > 0, scan.score_edges(part, sums), NO_CUT)
+        scores = scan.score_edges(part, sums)
         sweep, step = np.nonzero(scores >= scan.floors[part.node, None])
         cuts = new_cuts(len(sweep))
         cuts["score"] = scores[sweep, step]

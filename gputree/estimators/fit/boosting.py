@@ -1,11 +1,13 @@
 """The fit of a booster, from parameters and data to a `Fitted`."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 
 from gputree.boosting.booster import Booster, Method, diverged
@@ -184,11 +186,23 @@ class _BoostingFit:
             if is_done:
                 break
 
-        loss = booster.mean_loss(booster.table, Group.TRAINING)
-        if loss - first_loss > _DIVERGED_RISE * abs(first_loss):
-            symptom = f"the training loss has gone from {first_loss:.3g} to {loss:.3g}"
-            raise diverged(booster.method, booster.n_rounds, symptom)
+        self._check_rise(first_loss, booster.mean_loss(booster.table, Group.TRAINING))
         return self._result(curves)
+
+    def _check_rise(self, first_loss: float, last_loss: float) -> None:
+        """Refuse a fit that has diverged.
+
+        With a rare class, even short Newton steps may leave a few rows wrong beyond all doubt. The
+        other rows' predictions are still of use, so that gets only a warning.
+        """
+        if last_loss - first_loss <= _DIVERGED_RISE * abs(first_loss):
+            return
+        method = self._booster.method
+        symptom = f"the training loss has gone from {first_loss:.3g} to {last_loss:.3g}"
+        error = diverged(method, self._booster.n_rounds, symptom)
+        if not method.loss.classifies or method.learning_rate > 1:
+            raise error
+        warnings.warn(str(error), ConvergenceWarning, stacklevel=6)
 
     def _prepare_validation(self, validation: UserRows | None) -> bool:
         """Give the booster its validation rows, if any. Return whether it is to stop early."""

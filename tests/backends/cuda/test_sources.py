@@ -19,6 +19,7 @@ from gputree.backends.cuda.subtrees import records as growth_records
 from gputree.backends.cuda_sources import Variant
 from gputree.backends.numpy import shap
 from gputree.backends.numpy.criteria.classes import ClassCriterion
+from gputree.backends.records import boosting
 from tests.backends.scenes import all_criteria, has_branches
 from tests.cuda_on_cpu import nvrtc
 
@@ -28,7 +29,11 @@ VARIANTS = [
     for weighted in (False, True)
 ]
 #: Besides, some with each option. The stages of whole subtrees serve only one output.
-MONOTONIC = [Variant("gini", False, False, monotonic=True), Variant("poisson", True, True, 1, True)]
+MONOTONIC = [
+    Variant("gini", False, False, monotonic=True),
+    Variant("newton", True, True, 1, True),
+    Variant("poisson", True, True, 1, True),
+]
 SEVERAL_OUTPUTS = [Variant("entropy", False, False, 20), Variant("poisson", True, True, 3)]
 MULTIWAY_CRITERIA = {criterion.name for criterion in all_criteria() if has_branches(criterion)}
 RECORDS_HEADER = (cuda_sources.FOLDER / "records.cuh").read_text(encoding="utf-8")
@@ -142,6 +147,12 @@ def test_the_constants_of_growth_have_the_same_values():
     in_cuda = constants_of("constants.cuh")
     assert len(in_cuda) == (cuda_sources.FOLDER / "constants.cuh").read_text().count("constexpr")
     assert in_cuda == {name: getattr(constants, name) for name in in_cuda}
+
+
+def test_the_losses_have_the_same_numbers():
+    in_cuda = constants_of("losses.cuh")
+    assert len(in_cuda) == (cuda_sources.FOLDER / "losses.cuh").read_text().count("constexpr")
+    assert in_cuda == {name: getattr(boosting, name) for name in in_cuda}
 
 
 def test_the_driver_has_the_kernels_constants():
