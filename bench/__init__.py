@@ -5,6 +5,8 @@
 | `python -m bench`                    | one tree's speed and memory, beside its peers'           |
 | `python -m bench.forests`            | the same for forests                                     |
 | `python -m bench.forest_accuracy`    | forests' held-out accuracy on real tables                |
+| `python -m bench.boosting`           | boosting's speed and memory, beside its peers'           |
+| `python -m bench.boosting_accuracy`  | its held-out loss on real tables, beside LightGBM's      |
 | `python -m bench.drop_in`            | each option's and size's speed, beside scikit-learn's    |
 | `python -m bench.many_levels`        | accuracy with categories of many levels                  |
 | `python -m bench.categories`         | the speed of C4.5, and of CART on text columns           |

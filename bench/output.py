@@ -37,9 +37,9 @@ def print_ratio(
     if target is None:
         verdict = ""
     elif peer_seconds >= target * our_seconds:
-        verdict = f"{target:g}"
+        verdict = f"{target:.3g}"
     else:
-        verdict = f"{target:g}, missed"
+        verdict = f"{target:.3g}, missed"
     ratio = peer_seconds / our_seconds
     print_row(case, peer, f"{peer_seconds:.3g} s", f"{our_seconds:.3g} s", f"{ratio:.3g}", verdict)
 

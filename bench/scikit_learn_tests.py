@@ -42,17 +42,26 @@ CAUSES = {
         r"has no attribute '(_|estimator')|sklearn\.tree\._(tree|criterion)"
     ),
     "input that scikit-learn refuses and we take": (
-        r"^test_(big_input|huge_allocations|missing_value_errors)\b.*DID NOT RAISE"
+        r"^test_(big_input|huge_allocations|missing_value_errors|categorical_bad_encoding_errors"
+        r"|dataframe_categorical_errors|early_stopping_(stratified|n_classes))\b.*DID NOT RAISE"
     ),
     "another tie or another random draw": (
-        r"^test_(export_text|forest_multioutput_integral_regression_target|importances\b)"
+        r"^test_(export_text|forest_multioutput_integral_regression_target|importances\b"
+        r"|oob_improvement\b|X_val_in_fit|early_stopping_classification|warm_start_early_stopping)"
     ),
     "values 1e-7 apart are told apart": r"^test_almost_constant_feature",
     "rounding in the last digit": (
-        r"^test_(1d_opposite_monotonicity|min_weight_fraction_leaf_on_sparse_input)"
+        r"^test_(1d_opposite_monotonicity|min_weight_fraction_leaf_on_sparse_input"
+        r"|multinomial_error_exact)"
     ),
     "a split on being missing has an infinite threshold": r"^test_random_splitter_missing_values",
-    "friedman_mse is not deprecated": r"^test_friedman_mse_deprecation",
+    "criterion is not deprecated": r"^test_(friedman_mse|criterion_param)_deprecation",
+    "verbose is a progress bar": r"^test_(more_)?verbose_output",
+    "a diverged fit, a single class and a loss object are refused": (
+        r"The fit has diverged|y has only 1 class|^test_custom_loss"
+    ),
+    "a rare level is not counted as missing": r"^test_unknown_categories_nan",
+    "a booster's members show its latest parameters": r"^test_warm_start_max_depth",
     "a warm start with other outputs is refused": r"With warm_start, y must have",
     "threads are not joblib's": r"^test_backend_respected",
 }

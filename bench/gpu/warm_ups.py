@@ -12,6 +12,7 @@ from bench.gpu.cases import all_cases, on_card, on_host, timed_case
 from bench.gpu.references import reference
 from bench.gpu.settings import Settings, Size
 from bench.gpu.steps import WarmUp
+from gputree import HistGradientBoostingClassifier
 
 #: Each process holds its own tables, or its own CUDA context, so there are not too many of a kind.
 _MAX_PROCESSES = 6
@@ -72,4 +73,6 @@ def _save_references(settings: Settings, size: Size, part: int, n_parts: int) ->
 
 
 def _fit_on_numba(size: Size) -> None:
-    timed_case(size).fingerprint("cpu")
+    case = timed_case(size)
+    case.fingerprint("cpu")
+    HistGradientBoostingClassifier(max_iter=1, device="cpu").fit(case.X, case.y).predict(case.X)
