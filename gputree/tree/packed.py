@@ -13,6 +13,8 @@ from gputree.tree.tree import AT_LEAVES, LINKS, Tree, fill_routes
 
 #: A narrower type is first tried on this many values, which rules most out at once.
 _PROBE = 8
+#: In a tree of fewer nodes, such as a booster's, the arrays' headers take most of the memory.
+_LEAST_NARROWED = 64
 #: The fields of `Tree` that do not have an element for each node.
 _WHOLE_FIELDS = "n_features", "missing", "levels", "level_children"
 
@@ -61,6 +63,7 @@ class PackedTree:
 
     @classmethod
     def of(cls, tree: Tree) -> "PackedTree":
+        """Pack a tree, and narrow it unless that would take longer than it is worth."""
         splits = np.flatnonzero(tree.is_split)
         leaves = np.flatnonzero(~tree.is_split)
         whole = {}
@@ -80,7 +83,8 @@ class PackedTree:
                 at_splits[name] -= splits
                 if not same_at_all_leaves:
                     at_leaves[name] -= leaves
-        return cls.of_parts(tree.is_split, whole, at_splits, at_leaves).narrowed()
+        packed = cls.of_parts(tree.is_split, whole, at_splits, at_leaves)
+        return packed.narrowed() if tree.node_count >= _LEAST_NARROWED else packed
 
     @classmethod
     def of_parts(
