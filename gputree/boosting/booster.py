@@ -186,6 +186,9 @@ class Booster:
 
         interpolate = method.interpolates and method.newton
         steps = line_search.leaf_steps(self.table, method.loss, wanted, tree, unit, interpolate)
+        directions = self.settings.monotonic_directions
+        if directions and method.loss.best_quantile is not None:
+            steps = line_search.in_monotonic_order(tree, steps, np.array(directions))
         with np.errstate(over="ignore"):
             tree = replace(tree, value=(steps * method.learning_rate + 0.0).reshape(-1, 1, 1))
         return self._weighed_by_rows(tree) if method.newton and method.loss.has_curvature else tree

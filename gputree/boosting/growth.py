@@ -71,6 +71,8 @@ class DeviceGrowth:
         if isinstance(workspace.stages, InPlaceStages):
             self._workspace = workspace
             self._in_place = workspace.stages
+            # `locate` passes over rows of zero weight, which a warm start has left in old leaves.
+            self._table.parts[0].result().nodes.fill(0)
         return workspace, entries, entry_range
 
     def locate(self, tree: Tree) -> None:

@@ -12,8 +12,9 @@ from gputree.boosting.losses import MAX_TARGET, LossFunction
 from gputree.boosting.parts import Group, Part
 from gputree.boosting.scored_table import ScoredTable
 from gputree.boosting.statistics import Measured, quantiles, weighted_sums
+from gputree.grow.monotonic import part_ranges
 from gputree.shards.worker import Worker
-from gputree.tree.tree import Tree
+from gputree.tree.tree import Tree, by_depth
 
 #: A probability is kept this far from 0 and 1, so that its score is finite.
 _LEAST_SHARE = float(np.finfo(np.float64).eps)
@@ -148,3 +149,25 @@ def leaf_steps(
     else:
         return values
     return np.where(tree.is_split, values, steps)
+
+
+def in_monotonic_order(tree: Tree, steps: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Return the leaves' `steps`, each moved into the range that monotonic columns leave it.
+
+    The grower has put the gradients' means in order, but quantiles of residuals need not follow
+    them. So ranges are parted again as in `grow/monotonic.py`, by the means of the steps.
+    """
+    weights = np.where(tree.is_split, 0, tree.weighted_n_node_samples)
+    means = tree.over_subtrees(weights * steps) / tree.over_subtrees(weights)
+    ranges = np.empty(tree.node_count, [("lowest_value", float), ("highest_value", float)])
+    ranges[0] = -np.inf, np.inf
+    for nodes in by_depth(tree.depth):
+        splits = nodes[tree.is_split[nodes]]
+        children = np.column_stack(
+            [tree.children_left[splits], tree.children_right[splits]]
+        ).ravel()
+        child_ranges = np.repeat(ranges[splits], 2)
+        part_ranges(child_ranges, directions[tree.feature[splits]], means[children])
+        ranges[children] = child_ranges
+    within = np.clip(steps, ranges["lowest_value"], ranges["highest_value"])
+    return np.where(tree.is_split, steps, within)

@@ -26,6 +26,7 @@ from gputree.estimators.fit.training import (
     backend_name,
     read_dataset,
     read_training_set,
+    read_training_targets,
     trainer_with,
     tree_settings,
 )
@@ -103,13 +104,20 @@ class _BoostingFit:
                 f"y should be a 1d array, but has {data.n_outputs} outputs. Fit a booster to each, "
                 "as sklearn.multioutput does."
             )
+        class_weight = self._context.parameters.class_weight
         if self._previous is None:
-            class_weight = self._context.parameters.class_weight
             return read_training_set(
                 self._context, data, class_weight, draws_rows=False, one_output=True
             )
         schema = self._previous.fitted.schema
-        target_schema = TargetSchema.of(self._previous.fitted)
+        target_schema = TargetSchema.of(self._previous.fitted)._replace(class_factors=None)
+        if class_weight is not None:
+            weighed, _ = read_training_targets(
+                self._context.parameters, data, class_weight, draws_rows=False, one_output=True
+            )
+            if not weighed.matches(target_schema):
+                raise ValueError("With warm_start and class_weight, y must have the same classes.")
+            target_schema = weighed
         dataset = read_dataset(self._context.backend.device, data, schema, target_schema)
         return TrainingSet(data.source, dataset, schema, target_schema)
 

@@ -199,3 +199,28 @@ def test_a_bad_fit_names_its_cause_and_leaves_the_model_whole(cls, parameters, a
     with pytest.raises(ValueError, match=message):
         model.set_params(**parameters).fit(**{"X": X, "y": y} | arguments)
     assert fingerprint(model) == before
+
+
+@pytest.mark.parametrize(
+    "loss", [{"loss": "absolute_error"}, {"loss": "quantile", "quantile": 0.8}]
+)
+def test_monotonic_columns_hold_where_leaves_are_quantiles(loss):
+    model = NewtonRegressor(
+        max_iter=10, learning_rate=0.5, min_samples_leaf=3, monotonic_cst=[1, 0, -1], **loss
+    )
+    model.set_params(device="numpy").fit(X, NUMBERS * (1 + X[:, 2] ** 2))
+    for column, direction in ((0, 1), (2, -1)):
+        grid = np.repeat(X[:30], 100, axis=0)
+        grid[:, column] = np.tile(np.linspace(-3, 3, 100), 30)
+        rises = direction * np.diff(model.predict(grid).reshape(30, 100))
+        assert rises.min() >= -1e-12 and rises.max() > 0
+
+
+def test_a_warm_start_takes_the_class_weights_that_are_set_now():
+    def continued(class_weight, weights):
+        model = NewtonClassifier(max_iter=2, warm_start=True, class_weight={"high": 3})
+        model.fit(X, CLASSES).set_params(max_iter=4, class_weight=class_weight)
+        return model.fit(X, CLASSES, weights).decision_function(X)
+
+    by_rows = continued(None, np.where(CLASSES == "low", 10, 1))
+    np.testing.assert_allclose(continued({"low": 10}, None), by_rows, atol=1e-9)
