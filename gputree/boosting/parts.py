@@ -1,6 +1,7 @@
 """The scores of one shard's rows, or of a whole table's, and the tasks that work on them.
 
-A task's last arguments are the `Worker`, the `Shard` and its `Part`. One that changes the part
+A task that is the same for all shards ends its arguments with the `Worker`, the `Shard` and its
+`Part`. One that is made for a single shard does not get the `Shard`. A task that changes the part
 returns the next. It writes to the old one's arrays only if it is told to work `in_place`, since
 Dask may run a task again.
 """

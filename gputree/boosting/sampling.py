@@ -3,6 +3,9 @@
 The rows are ranked, and a rank `r` of `n` is drawn if `(step * r + shift) % n < n_drawn`. With a
 step that shares no factor with `n`, that is a permutation. So the draw does not depend on how the
 table is cut into shards, and every row has the same chance.
+
+Alone, that rule would tie rows together: of two that are `n / 2` apart, a draw of half would always
+take just one. So ranks are first shuffled within blocks, each block in a way of its own.
 """
 
 from math import gcd
@@ -30,6 +33,7 @@ class Draw(NamedTuple):
     n_drawn: int
     step: int
     shift: int
+    block_seed: int
 
     @classmethod
     def of(cls, n_rows: int, n_drawn: int, seed: int) -> "Draw":
@@ -37,12 +41,19 @@ class Draw(NamedTuple):
         step = derived_seed(seed, 0) % n_rows
         while gcd(step, n_rows) != 1:
             step += 1
-        return cls(n_rows, n_drawn, step, derived_seed(seed, 1) % n_rows)
+        return cls(n_rows, n_drawn, step, derived_seed(seed, 1) % n_rows, derived_seed(seed, 2))
 
     def mask(self, first_rank: int, n_ranks: int, xp: ModuleType) -> Array:
         """Return which of some ranks in a row are drawn."""
         ranks = xp.arange(first_rank, first_rank + n_ranks, dtype=np.uint64)
-        return (ranks * self.step + self.shift) % self.n_rows < self.n_drawn
+        return (self._shuffled(ranks) * self.step + self.shift) % self.n_rows < self.n_drawn
+
+    def _shuffled(self, ranks: Array) -> Array:
+        """Blocks have about the square root of `n_rows`. The last, if short, stays as it is."""
+        n_bits = self.n_rows.bit_length() // 2
+        blocks = ranks >> n_bits
+        flips = mix(blocks ^ np.uint64(self.block_seed)) & ((1 << n_bits) - 1)
+        return ranks ^ (flips * (blocks < self.n_rows >> n_bits))
 
 
 def apportion(n_drawn: int, sizes: np.ndarray) -> np.ndarray:

@@ -76,6 +76,12 @@ def test_a_draw_has_its_exact_size_and_gives_every_row_the_same_chance(n_rows):
     np.testing.assert_allclose(masks.mean(axis=0), n_drawn / n_rows, atol=0.08)
 
 
+def test_a_draw_does_not_tie_the_halves_of_a_table_together():
+    for seed in range(10):
+        first, second = Draw.of(10_000, 5000, seed).mask(0, 10_000, np).reshape(2, -1)
+        assert 0.2 < (first == second).mean() < 0.8
+
+
 def test_held_out_rows_have_each_class_in_proportion_but_never_its_last_row():
     classes = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [800, 199, 1]))
     held_out = []
