@@ -7,8 +7,7 @@ itself too, so a thread that is late or never comes only costs time.
 """
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ _N_POSTED = 16
 _FIRST_TASK = 17  # The number of the latest job's first task,
 _TASKS_ADDRESS = 18  # and where its `SharedCall.tasks` lie.
 _IS_DISMISSED = 19
+_HAS_FAILED = 20
 _MAILBOX_WORDS = 24
 
 #: A thread that has looked this often in vain, for about 0.1 ms, offers its core to others.
@@ -65,6 +65,8 @@ def run_shared(call: SharedCall, n_tasks: int) -> None:
     mailbox[_TASKS_ADDRESS] = call.tasks.ctypes.data
     n_posted = ordered_add(mailbox, _N_POSTED, n_tasks) + n_tasks
     while ordered_load(mailbox, _N_DONE) < n_posted:
+        if ordered_load(mailbox, _HAS_FAILED):
+            raise RuntimeError("Another thread's task has failed.")
         _take_task(mailbox)
 
 
@@ -94,9 +96,8 @@ class Crew:
         tasks = [self._linker.link_untyped(call) if is_needed else 0 for call in calls]
         return SharedCall(self._mailbox, np.array(tasks, np.int64))
 
-    @contextmanager
-    def at_work(self) -> Iterator[None]:
-        """Have the other threads watch the mailbox for as long as the block lasts."""
+    def lead(self, go_on: Callable[[], bool]) -> None:
+        """Call `go_on` until it returns False, while the other threads watch the mailbox."""
         self._mailbox[_IS_DISMISSED] = 1
         _help(self._mailbox)  # Any compiling is done here, where Ctrl-C and the guard are heard.
         self._mailbox[_IS_DISMISSED] = 0
@@ -104,7 +105,8 @@ class Crew:
         try:
             for _ in range(self.size - 1):
                 others.append(self._threads.start(self._help_until_dismissed))
-            yield
+            while go_on():
+                pass
         finally:
             self._mailbox[_IS_DISMISSED] = 1
             for other in others:
@@ -112,5 +114,9 @@ class Crew:
                     other.result()
 
     def _help_until_dismissed(self) -> None:
-        while _help(self._mailbox):
-            time.sleep(0)
+        try:
+            while _help(self._mailbox):
+                time.sleep(0)
+        except BaseException:
+            self._mailbox[_HAS_FAILED] = 1  # Or the leading thread would wait for this one's task.
+            raise

@@ -92,9 +92,7 @@ class BoostedTreeGrower:
         self._growth.counts[0] = 1, 0, 0, 0
         self._growth.grown["node"][:1] = nodes
         self._growth.live_groups[0] = -1
-        with self._crew.at_work():
-            while self._go_on():
-                pass
+        self._crew.lead(self._go_on)
         return _subtree(self._growth)
 
     def _go_on(self) -> bool:
