@@ -89,3 +89,16 @@ def test_a_warm_start_gives_the_model_of_one_fit(seed):
     model.fit(problem.X, problem.y, problem.weights)
     model.set_params(**{model._rounds_parameter: 3}).fit(problem.X, problem.y, problem.weights)
     assert fingerprint(model) == expected
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("device", ["cuda"])
+def test_a_view_on_the_card_gives_the_hosts_model_and_log_probabilities(device, seed):
+    import cupy as cp
+
+    problem = case(seed, n_rows=200, n_rounds=1)
+    problem.model.set_params(max_bins=16, max_depth=2)
+    expected = problem.fit(device="numpy").predict_log_proba(problem.X)
+    view = cp.asarray(np.repeat(problem.X, 2, axis=0))[::2]
+    found = problem._replace(X=view).fit(device=device).predict_log_proba(view)
+    assert (found.get() == expected).all()

@@ -14,7 +14,7 @@ __all__ = ["RawModule", "asarray", "asnumpy", "cuda", "empty", "from_dlpack", "n
 _CREATORS = {"zeros", "ones", "full", "arange"}
 _ASYNCHRONOUS = {
     *("abs", "argmax", "ascontiguousarray", "cumsum", "isfinite", "isnan", "lexsort"),
-    *("concatenate", "log", "minimum", "rint", "searchsorted", "where"),
+    *("concatenate", "frexp", "log", "minimum", "rint", "searchsorted", "where"),
 }
 _SYNCHRONISING = {"bincount", "flatnonzero", "nonzero", "unique"}
 #: CuPy's `bincount` is CUB's histogram, which gives each of hundreds of blocks a copy of all bins

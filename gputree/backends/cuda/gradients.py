@@ -46,7 +46,8 @@ class CudaBoosting:
 
     def place(self, array: Array) -> Array:
         if not isinstance(array, np.ndarray):
-            return array
+            # A strided view is copied once here, and not for every tree.
+            return array if array.flags.f_contiguous else cp.ascontiguousarray(array)
         if not array.size:
             return cp.empty(array.shape, array.dtype)
         # `asarray` would pin a whole copy, and CuPy keep that.

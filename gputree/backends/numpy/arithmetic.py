@@ -29,21 +29,22 @@ FRACTION_BITS = 52
 EXPONENT_BIAS = 1023
 
 
-def log2(x: np.ndarray) -> np.ndarray:
+def log2(x: Array) -> Array:
     """Return the logarithm by basic operations alone: libraries differ in the last bit."""
-    mantissa, exponent = np.frexp(x)
+    xp = namespace(x)
+    mantissa, exponent = xp.frexp(x)
     is_low = mantissa < SQRT_HALF
-    mantissa = np.where(is_low, mantissa * 2.0, mantissa)
+    mantissa = xp.where(is_low, mantissa * 2.0, mantissa)
     s = (mantissa - 1.0) / (mantissa + 1.0)
     square = s * s
-    series = np.zeros_like(s)
+    series = xp.zeros(s.shape, s.dtype)
     for coefficient in ATANH_SERIES:
         series *= square
         series += coefficient
     return (exponent - is_low) + s * series * TWO_OVER_LN2
 
 
-def log(x: np.ndarray) -> np.ndarray:
+def log(x: Array) -> Array:
     """Return the natural logarithm."""
     return log2(x) * LN2
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gputree.backends.arrays import namespace
-from gputree.backends.numpy.arithmetic import exp
+from gputree.backends.numpy.arithmetic import exp, log
 from gputree.backends.ranges import slices
 from gputree.backends.records import Array
 from gputree.estimators import prediction
@@ -71,7 +71,7 @@ def to_probabilities(fitted: Fitted, scores: Array) -> Array:
 
 
 def to_log_probabilities(fitted: Fitted, scores: Array) -> Array:
-    return namespace(scores).log(to_probabilities(fitted, scores))
+    return log(to_probabilities(fitted, scores))
 
 
 def to_classes(fitted: Fitted, scores: Array) -> Array:
