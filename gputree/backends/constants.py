@@ -54,5 +54,5 @@ MAX_ORDERED_COLUMNS = 4096
 MARGIN_DEVIATIONS = 8.0
 
 #: Newton's corrections to a gain are differences of large terms. This share of those covers their
-#: rounding. See `numpy/criteria/newton.py`.
+#: rounding. See `Newton`, the criterion.
 NEWTON_ROUNDING = 2.0**-48

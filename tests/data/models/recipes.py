@@ -36,6 +36,7 @@ WEIGHTS = _ROW % 5 / 2
 
 _TREE = {"device": "numpy", "max_depth": 3}
 _FOREST = {"device": "numpy", "max_depth": 2, "n_estimators": 3, "random_state": 0}
+_NEWTON = {"device": "numpy", "max_depth": 2, "max_iter": 3, "min_samples_leaf": 2}
 
 
 class NamedTree(gputree.DecisionTreeClassifier):
@@ -135,6 +136,21 @@ SINCE_VERSION_1 = {
     "extra-tree-regressor": lambda: gputree.ExtraTreeRegressor(**_TREE, random_state=0).fit(
         MATRIX, NUMBERS
     ),
+    "friedman-classifier": lambda: gputree.GradientBoostingClassifier(**_FOREST, subsample=0.8).fit(
+        FRAME, CLASSES, WEIGHTS
+    ),
+    "friedman-regressor": lambda: gputree.GradientBoostingRegressor(
+        **_FOREST, loss="huber", n_iter_no_change=3
+    ).fit(MATRIX, LEARNABLE_NUMBERS),
+    "newton-classifier": lambda: gputree.HistGradientBoostingClassifier(
+        **_NEWTON, class_weight="balanced", early_stopping=True
+    ).fit(FRAME, CLASSES == "no"),
+    "newton-regressor": lambda: gputree.HistGradientBoostingRegressor(
+        **_NEWTON, loss="poisson"
+    ).fit(FRAME, NUMBERS),
+    "quantile-forest": lambda: gputree.RandomForestRegressor(**_FOREST, keep_targets=True).fit(
+        MATRIX, NUMBERS
+    ),
 }
 
 #: Whatever else users could have pickled.
@@ -167,6 +183,9 @@ OTHERS = {
 DUMPED_BY_JOBLIB = "forest-classifier"
 
 
+_ESTIMATOR_ATTRIBUTES = "estimator_", "estimators_", "init_"
+
+
 def rows_for(model):
     """Return the table that the model was fitted on."""
     return FRAME if hasattr(model, "feature_names_in_") else MATRIX
@@ -177,14 +196,18 @@ def answers(model):
     found = {}
     for name in dir(model):
         is_result = name.endswith("_") and not name.startswith("_")
-        if is_result and name not in ("estimator_", "estimators_") and hasattr(model, name):
+        if is_result and name not in _ESTIMATOR_ATTRIBUTES and hasattr(model, name):
             found[name] = _as_json(getattr(model, name))
     X = rows_for(model)[::3]
     for method in ("predict", "predict_proba", "apply"):
         if hasattr(model, method):
             found[method] = _as_json(getattr(model, method)(X))
+    if getattr(model, "keep_targets", False):
+        found["predict_quantiles"] = _as_json(model.predict_quantiles(X, [0.1, 0.9]))
     if hasattr(model, "estimators_"):
-        found["estimators_"] = [_as_json(member.tree_) for member in model.estimators_]
+        members = model.estimators_
+        members = members.ravel() if isinstance(members, np.ndarray) else members
+        found["estimators_"] = [_as_json(member.tree_) for member in members]
     return found
 
 
