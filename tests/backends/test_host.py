@@ -46,7 +46,11 @@ def test_a_containers_limit_bounds_the_free_memory(own_groups, files, tmp_path, 
         DecisionTreeClassifier(device="numpy").fit(np.zeros((100_000, 5)), np.arange(100_000) % 2)
 
 
-@pytest.mark.parametrize("limit", [10_000_000, 6_000_000], ids=["whole", "streamed"])
+@pytest.mark.parametrize(
+    "limit",
+    [10_000_000, pytest.param(6_000_000, marks=pytest.mark.slow)],
+    ids=["whole", "streamed"],
+)
 def test_many_candidate_bins_of_one_column_stay_within_the_limit(limit):
     random = np.random.default_rng(0)
     X = random.normal(size=(200_000, 20)).astype(np.float32)

@@ -84,7 +84,7 @@ def test_cuda_cuts_a_wide_bin_again_and_again(n_classes, monkeypatch):
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_numba_pauses_at_every_node_and_outgrows_its_arrays(model, n_jobs, monkeypatch):
-    monkeypatch.setattr(numba_grower, "_VALUES_PER_CALL", 1)
+    monkeypatch.setattr(numba_grower, "VALUES_PER_CALL", 1)
     monkeypatch.setattr(numba_grower, "_LEAST_SHARED_VALUES", 1)
     monkeypatch.setattr(numba_grower, "_FIRST_STACK_FRAMES", 1)
     monkeypatch.setattr(numba_grower, "_OUTPUT_PER_SCRATCH", 0)

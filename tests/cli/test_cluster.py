@@ -20,8 +20,6 @@ from gputree.files.options import ReadOptions
 from gputree.files.raw_table import RawTable
 from tests.cli.commands import MAIN, error_of, start_python
 
-pytestmark = pytest.mark.xdist_group("command on a cluster")
-
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):

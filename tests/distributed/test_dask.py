@@ -26,8 +26,7 @@ from tests.distributed.dask_tools import (
 )
 from tests.shards.cases import N_CASES, case, fingerprint
 
-# One process runs them all, since they share a cluster.
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dask")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
