@@ -14,6 +14,7 @@ import gputree
 from gputree import C45Classifier, DecisionTreeClassifier, ID3Classifier
 from gputree.estimators.rule_list.conditions import Operator
 from tests import real
+from tests.data.models import recipes
 from tests.estimators.pickles.test_state import paths_named_by
 from tests.export.databases import open_engine
 from tests.export.deployed import mixed_frame
@@ -148,3 +149,10 @@ def test_other_names_and_bad_arguments(weather):
         rules.to_sql(probability="maybe")
     with pytest.raises(ValueError, match="a list of 4 names"):
         rules.to_text(feature_names=["a"])
+
+
+def test_the_file_and_the_pickle_of_an_earlier_release_give_their_recorded_answers():
+    recorded = json.loads((recipes.FOLDER / "policy.answers.json").read_bytes())
+    unpickled = pickle.loads((recipes.FOLDER / "policy.pickle").read_bytes())
+    for rules in (unpickled, gputree.load(recipes.FOLDER / "policy.rules.json")):
+        np.testing.assert_allclose(rules.predict_proba(recipes.FRAME), recorded, atol=1e-13)
