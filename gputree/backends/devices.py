@@ -101,6 +101,12 @@ def _choose_automatically(n_values: int, table_card: int | None) -> str:
     return "cpu" if max(n_values, _fitted_values) >= NUMBA_MIN_VALUES else "numpy"
 
 
+def expect_fits(n_fits: int) -> None:
+    """Count trees that are to grow one after another. Even on a tiny table they repay Numba."""
+    global _fitted_values
+    _fitted_values += n_fits * _LEAST_FIT_VALUES
+
+
 def choose(
     name: str, n_jobs: int | None, n_values: int, table_card: int | None, fitting: bool = False
 ) -> Device:

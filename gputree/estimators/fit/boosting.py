@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 
+from gputree.backends import devices
 from gputree.boosting.booster import Booster, Method, diverged
 from gputree.boosting.losses import LossFunction
 from gputree.boosting.parts import Group
@@ -68,6 +69,7 @@ def fit_booster(
     """Boost on `training`. For a warm start, the rounds of `previous` are the first ones."""
     checks.check_non_negative("ccp_alpha", parameters.ccp_alpha)
     inputs = [rows.data for rows in (training, validation) if rows is not None]
+    devices.expect_fits(boosting.n_rounds)
     with fit_context(parameters, inputs, _TREE_WORK * boosting.n_rounds) as context:
         return _BoostingFit(context, boosting, training, previous, callbacks).run(validation)
 
