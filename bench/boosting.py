@@ -27,7 +27,7 @@ from bench.output import (
     print_row,
     require,
 )
-from bench.real_tables import adult
+from bench.real_tables import RealTable, adult, small_table
 from bench.synthetic import two_classes
 from bench.timing import time_in_turns, time_once
 from gputree import GradientBoostingClassifier, HistGradientBoostingClassifier
@@ -98,9 +98,9 @@ def newton_steps(n_rows: int, n_threads: int, n_repeats: int) -> dict[str, int]:
     return memory
 
 
-def raw_frame(n_threads: int) -> None:
-    """We get Adult's text as text. LightGBM cannot take that, and its conversion is not timed."""
-    _, X, y, _ = adult()
+def raw_frame(table: RealTable, n_threads: int, target: float | None) -> None:
+    """We get text as text. LightGBM cannot take that, and its conversion is not timed."""
+    name, X, y, _ = table
     texts = X.select_dtypes(exclude="number").columns
     with_categories = X.astype(dict.fromkeys(texts, "category"))
     ours = our_booster(n_threads).fit(X, y)
@@ -109,12 +109,12 @@ def raw_frame(n_threads: int) -> None:
     def loss(model: BaseEstimator, frame: pd.DataFrame) -> float:
         return log_loss(y, model.predict_proba(frame))
 
-    require(loss(ours, X) <= _LOSS_TOLERANCE * loss(theirs, with_categories), "Adult's log-loss")
+    require(loss(ours, X) <= _LOSS_TOLERANCE * loss(theirs, with_categories), f"{name}'s log-loss")
     fits: list[Callable[[], object]] = [
         partial(theirs.fit, with_categories, y),
         partial(ours.fit, X, y),
     ]
-    print_ratio("Newton, binned, Adult's frame", "LightGBM", *time_in_turns(fits, 5), 1 / 1.5)
+    print_ratio(f"Newton, binned, {name}'s frame", "LightGBM", *time_in_turns(fits, 5), target)
 
 
 def friedman(n_rows: int, n_threads: int) -> None:
@@ -143,7 +143,8 @@ def main() -> None:
     print_ratio_heading("scikit-learn", "lightgbm")
     with threadpool_limits(options.threads):
         memory = newton_steps(options.rows, options.threads, options.repeats)
-        raw_frame(options.threads)
+        raw_frame(adult(), options.threads, target=1 / 1.5)
+        raw_frame(small_table("credit-g"), options.threads, target=None)
         if options.friedman_rows:
             friedman(options.friedman_rows, options.threads)
     print()
