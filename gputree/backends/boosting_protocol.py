@@ -12,7 +12,7 @@ class BoostingStages(Protocol):
     """The steps on a table's scores. Arrays are on the device, unless they are NumPy's by type."""
 
     def place(self, array: Array) -> Array:
-        """Return an array on the device. If it is there, it is not copied."""
+        """Return an array on the device. If it is there, only a strided view may be copied."""
 
     def fill_gradients(self, scored: ScoredRows, wanted: Gradients, entries: Targets) -> EntryRange:
         """Write the targets of the entries' rows into `entries`, and weights if it has room."""

@@ -5,6 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from gputree import GradientBoostingRegressor, HistGradientBoostingClassifier
+from gputree.backends.numba.gradients import NumbaBoosting
 from gputree.backends.numba.subtrees import boosted
 from tests.boosting.cases import KINDS, case, fingerprint
 
@@ -102,3 +103,21 @@ def test_a_view_on_the_card_gives_the_hosts_model_and_log_probabilities(device, 
     view = cp.asarray(np.repeat(problem.X, 2, axis=0))[::2]
     found = problem._replace(X=view).fit(device=device).predict_log_proba(view)
     assert (found.get() == expected).all()
+
+
+@pytest.mark.parametrize("device", ["numba"])
+def test_rows_of_zero_weight_stay_within_a_warm_starts_smaller_trees(device, monkeypatch):
+    """The kernel that adds the leaves' values does not check its indices."""
+    add_values = NumbaBoosting.add_values
+    are_within = []
+
+    def checked(self, scores, nodes, values):
+        are_within.append(nodes.max() < len(values))
+        add_values(self, scores, nodes, values)
+
+    monkeypatch.setattr(NumbaBoosting, "add_values", checked)
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    data = X, X.sum(axis=1) > 0, np.arange(400) % 3
+    model = HistGradientBoostingClassifier(max_iter=1, warm_start=True, device=device).fit(*data)
+    model.set_params(max_iter=2, max_depth=1).fit(*data)
+    assert are_within == [True] * 3
