@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
@@ -66,6 +67,29 @@ def check_non_negative(name: str, value: object, high: float = math.inf) -> floa
     if not isinstance(value, Real) or not 0 <= float(value) <= high:
         refuse(name, f"a number {_range_text(0, high)}", value)
     return float(value)
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
+    """Return one of some words."""
+    if not isinstance(value, str) or value not in choices:
+        refuse(name, " or ".join(map(repr, choices)), value)
+    return value
+
+
+def check_finite(name: str, value: object, *, may_be_zero: bool = True) -> float:
+    """Return a finite number that is not negative."""
+    is_number = isinstance(value, Real) and 0 <= float(value) < math.inf
+    if not is_number or (value == 0 and not may_be_zero):
+        refuse(name, "a number from 0 up" if may_be_zero else "a number above 0", value)
+    return float(value)  # type: ignore[arg-type]
+
+
+def check_share(name: str, value: object, *, may_be_all: bool = False) -> float:
+    """Return a number between 0 and 1."""
+    is_share = isinstance(value, Real) and 0 < float(value) <= 1
+    if not is_share or (value == 1 and not may_be_all):
+        refuse(name, "above 0 and at most 1" if may_be_all else "between 0 and 1", value)
+    return float(value)  # type: ignore[arg-type]
 
 
 def check_flag(name: str, value: object) -> bool:

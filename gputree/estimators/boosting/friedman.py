@@ -15,12 +15,7 @@ from gputree.backends.records import Array
 from gputree.estimators import checks
 from gputree.estimators.boosting import links
 from gputree.estimators.boosting.base import BaseBooster
-from gputree.estimators.fit.boosting_parameters import (
-    BoostingParameters,
-    check_choice,
-    check_finite,
-    check_share,
-)
+from gputree.estimators.fit.boosting_parameters import BoostingParameters
 from gputree.estimators.tree.cart import DecisionTreeRegressor
 from gputree.export.fitted import Boosting, Fitted
 from gputree.grow.settings import Algorithm
@@ -84,15 +79,15 @@ class BaseGradientBoosting(BaseBooster):
         patience = checks.check_optional_integer("n_iter_no_change", self.n_iter_no_change, 1)
         return BoostingParameters(
             newton=False,
-            loss=check_choice("loss", self.loss, self._losses),
-            quantile=check_share("alpha", getattr(self, "alpha", 0.5)),
+            loss=checks.check_choice("loss", self.loss, self._losses),
+            quantile=checks.check_share("alpha", getattr(self, "alpha", 0.5)),
             n_rounds=checks.check_integer("n_estimators", self.n_estimators, 1),
-            learning_rate=check_finite("learning_rate", self.learning_rate),
+            learning_rate=checks.check_finite("learning_rate", self.learning_rate),
             stops_early=patience is not None,
-            validation_size=check_share("validation_fraction", self.validation_fraction),
+            validation_size=checks.check_share("validation_fraction", self.validation_fraction),
             patience=patience or 1,
-            tolerance=check_finite("tol", self.tol),
-            subsample=check_share("subsample", self.subsample, may_be_all=True),
+            tolerance=checks.check_finite("tol", self.tol),
+            subsample=checks.check_share("subsample", self.subsample, may_be_all=True),
             init=self._checked_init(),
         )
 

@@ -10,12 +10,7 @@ from sklearn.metrics import get_scorer_names
 from gputree.backends.numpy.criteria.newton import NEWTON
 from gputree.estimators import checks
 from gputree.estimators.boosting.base import BaseBooster
-from gputree.estimators.fit.boosting_parameters import (
-    BoostingParameters,
-    check_choice,
-    check_finite,
-    check_share,
-)
+from gputree.estimators.fit.boosting_parameters import BoostingParameters
 from gputree.estimators.fit.boosting_rows import UserRows
 from gputree.estimators.fit.inputs import optional_input
 from gputree.estimators.fit.parameters import Parameters
@@ -90,7 +85,7 @@ class BaseHistGradientBoosting(BaseBooster):
         size = self.validation_fraction
         if size is None or checks.is_integer(size, 1):
             return None if size is None else int(size)
-        return check_share("validation_fraction", size)
+        return checks.check_share("validation_fraction", size)
 
     def _checked_scoring(self) -> Any:
         scoring = self.scoring
@@ -100,26 +95,28 @@ class BaseHistGradientBoosting(BaseBooster):
         return scoring
 
     def _boosting_parameters(self) -> BoostingParameters:
-        loss = check_choice("loss", self.loss, self._losses)
+        loss = checks.check_choice("loss", self.loss, self._losses)
         quantile = getattr(self, "quantile", None)
         needs_quantile = loss == "quantile" or quantile is not None
         return BoostingParameters(
             newton=True,
             loss=loss,
-            quantile=check_share("quantile", quantile) if needs_quantile else 0.5,
+            quantile=checks.check_share("quantile", quantile) if needs_quantile else 0.5,
             n_rounds=checks.check_integer("max_iter", self.max_iter, 1),
-            learning_rate=check_finite("learning_rate", self.learning_rate, may_be_zero=False),
+            learning_rate=checks.check_finite(
+                "learning_rate", self.learning_rate, may_be_zero=False
+            ),
             stops_early=self._stops_early(),
             validation_size=self._validation_size(),
             patience=checks.check_integer("n_iter_no_change", self.n_iter_no_change, 1),
-            tolerance=check_finite("tol", self.tol),
+            tolerance=checks.check_finite("tol", self.tol),
             scoring=self._checked_scoring(),
-            l2=check_finite("l2_regularization", self.l2_regularization),
+            l2=checks.check_finite("l2_regularization", self.l2_regularization),
             interaction_cst=self.interaction_cst,
         )
 
     def _tree_parameters(self, n_cols: int) -> Parameters:
-        share = check_share("max_features", self.max_features, may_be_all=True)
+        share = checks.check_share("max_features", self.max_features, may_be_all=True)
         categories = [] if self.categorical_features is None else self.categorical_features
         return replace(
             self._parameters(),

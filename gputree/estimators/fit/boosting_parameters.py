@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
-from numbers import Real
 from typing import Any
 
 from gputree.boosting.losses import REGRESSION_KINDS, LossFunction
@@ -75,29 +74,6 @@ class BoostingParameters:
             min_weight_leaf=_LEAST_HESSIAN_SUM if self.newton else 0.0,
             interaction_groups=_interaction_groups(self.interaction_cst, column_names),
         )
-
-
-def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
-    """Return one of some words."""
-    if not isinstance(value, str) or value not in choices:
-        checks.refuse(name, " or ".join(map(repr, choices)), value)
-    return value
-
-
-def check_finite(name: str, value: object, *, may_be_zero: bool = True) -> float:
-    """Return a finite number that is not negative."""
-    is_number = isinstance(value, Real) and 0 <= float(value) < math.inf
-    if not is_number or (value == 0 and not may_be_zero):
-        checks.refuse(name, "a number from 0 up" if may_be_zero else "a number above 0", value)
-    return float(value)  # type: ignore[arg-type]
-
-
-def check_share(name: str, value: object, *, may_be_all: bool = False) -> float:
-    """Return a number between 0 and 1."""
-    is_share = isinstance(value, Real) and 0 < float(value) <= 1
-    if not is_share or (value == 1 and not may_be_all):
-        checks.refuse(name, "above 0 and at most 1" if may_be_all else "between 0 and 1", value)
-    return float(value)  # type: ignore[arg-type]
 
 
 def _interaction_groups(constraints: Any, column_names: list[Any]) -> Groups:
