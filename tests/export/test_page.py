@@ -19,6 +19,10 @@ from tests.problems import random_frame
 
 pytestmark = pytest.mark.slow
 
+# The page learns its size in its first frame, which may come after it has loaded, and then draws
+# its rows again. That frame is over when the second begins.
+FIRST_FRAME = "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+
 
 @pytest.fixture(scope="module")
 def browser_context():
@@ -44,6 +48,7 @@ def open_page(browser_context, tmp_path):
     def load(html):
         path.write_text(html, "ascii")
         page.goto(path.as_uri())
+        page.evaluate(FIRST_FRAME)
         return page
 
     yield load
@@ -66,9 +71,11 @@ def selected_row(page):
 
 def segment_lengths(page, node):
     """Return the drawn segments of each of a node's bars, as fractions of the bar."""
-    return page.locator(f"#node-{node} .bar").evaluate_all(
-        "bars => bars.map(bar => [...bar.children].map("
-        "segment => segment.getBoundingClientRect().width / bar.clientWidth))"
+    # In one step. A locator finds and then measures, and a bar replaced in between has no width.
+    return page.evaluate(
+        "selector => [...document.querySelectorAll(selector)].map(bar => [...bar.children].map("
+        "segment => segment.getBoundingClientRect().width / bar.clientWidth))",
+        f"#node-{node} .bar",
     )
 
 
