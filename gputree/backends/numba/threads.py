@@ -10,7 +10,7 @@ from contextvars import copy_context
 
 import numpy as np
 
-from gputree.backends.ranges import spans
+from gputree.backends.ranges import slices, spans
 
 #: Does the work of a span of items.
 Task = Callable[[slice], None]
@@ -21,7 +21,7 @@ _MIN_TASK_COST = 1.5e5
 _MAX_TASK_COST = 3e7
 #: With several tasks for each thread, a misjudged one does not leave the others idle for long.
 _TASKS_PER_THREAD = 4
-#: Items of equal cost are shared out in blocks of this many, which keeps the list of costs short.
+#: Items of equal cost are shared out in blocks of this many, so that a span has whole tiles.
 _BLOCK_SIZE = 2048
 
 
@@ -41,7 +41,7 @@ class Threads:
 
     def run(self, task: Task, costs: np.ndarray) -> None:
         """Call `task` on spans that cover all items, whose `costs` are in rough nanoseconds."""
-        self.run_spans(task, list(spans(costs, self._task_cost(costs))))
+        self.run_spans(task, list(spans(costs, self._task_cost(costs.sum()))))
 
     def run_spans(self, task: Task, all_spans: list[slice]) -> None:
         """Call `task` on each span, on whichever thread is free."""
@@ -62,20 +62,17 @@ class Threads:
         others = [self.start(work) for _ in range(n_others)]
         work()
         for other in others:
-            other.result()
+            if not other.cancel():  # A thread that has yet to wake would find no span left.
+                other.result()
 
     def over_range(self, task: Task, count: int, cost: float) -> None:
         """As `run`, for `count` items of one cost."""
+        blocks_per_task = max(int(self._task_cost(count * cost) / (cost * _BLOCK_SIZE)), 1)
+        self.run_spans(task, list(slices(count, blocks_per_task * _BLOCK_SIZE)))
 
-        def run_blocks(blocks: slice) -> None:
-            task(slice(blocks.start * _BLOCK_SIZE, min(blocks.stop * _BLOCK_SIZE, count)))
-
-        n_blocks = -(-count // _BLOCK_SIZE)
-        self.run(run_blocks, np.full(n_blocks, cost * _BLOCK_SIZE))
-
-    def _task_cost(self, costs: np.ndarray) -> float:
+    def _task_cost(self, total_cost: float) -> float:
         """Return what one call of a task may cost."""
         if self.count == 1:
             return _MAX_TASK_COST
-        even_share = costs.sum() / (_TASKS_PER_THREAD * self.count)
+        even_share = total_cost / (_TASKS_PER_THREAD * self.count)
         return min(max(even_share, _MIN_TASK_COST), _MAX_TASK_COST)
