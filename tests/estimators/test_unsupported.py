@@ -1,6 +1,8 @@
 """What docs/scikit-learn.md lists as unsupported raises, and is never silently ignored."""
 
 import copy
+import inspect
+import pydoc
 
 import numpy as np
 import pytest
@@ -14,6 +16,8 @@ from gputree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ExtraTreesRegressor,
+    GradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     ID3Classifier,
     RandomForestClassifier,
 )
@@ -50,6 +54,29 @@ RISING = {"monotonic_cst": [1, 0]}
 def test_a_fit_is_refused(model, y, message):
     with pytest.raises((ValueError, TypeError), match=message):
         model.fit(X, y)
+
+
+ONE_TREE_ONLY = ["rule_list", "rules", "plot", "to_text", "to_dot", "to_html", "prune"]
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        (ExtraTreesRegressor(2), ONE_TREE_ONLY),
+        (RandomForestClassifier(2), [*ONE_TREE_ONLY, "predict_quantiles"]),
+        (GradientBoostingClassifier(n_estimators=2), [*ONE_TREE_ONLY, "predict_quantiles"]),
+        (HistGradientBoostingRegressor(max_iter=2), [*ONE_TREE_ONLY, "predict_quantiles"]),
+        (DecisionTreeRegressor(), ["predict_quantiles"]),
+    ],
+)
+def test_a_method_of_another_kind_of_model_is_absent_and_says_what_to_do(model, names):
+    model.fit(X, TWO)
+    for name in names:
+        advice = f"{type(model).__name__} has no {name}\\. .*[Ff]it "
+        with pytest.raises(AttributeError, match=advice):
+            getattr(model, name)
+    assert "fit" in dict(inspect.getmembers(type(model)))
+    assert "predict(self" in pydoc.render_doc(type(model), renderer=pydoc.plaintext)
 
 
 def test_tools_that_need_scikit_learns_own_class_refuse_ours():

@@ -20,6 +20,7 @@ from gputree.estimators.fit.boosting_parameters import BoostingParameters
 from gputree.estimators.fit.boosting_rows import UserRows, initial_scores
 from gputree.estimators.fit.inputs import InputData
 from gputree.estimators.fit.parameters import Parameters
+from gputree.estimators.missing_methods import FOR_QUANTILES, ManyTreesMixin, MissingMethod
 from gputree.estimators.prediction import Decoder
 from gputree.estimators.reasons import ReasonsMixin
 from gputree.export.fitted import Boosting, Fitted, PackedTrees
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 _TREES_PER_STAGE_BATCH = 16
 
 
-class BaseBooster(ReasonsMixin, BaseModel):
+class BaseBooster(ReasonsMixin, ManyTreesMixin, BaseModel):
     """A model that adds up the values of many small regression trees."""
 
     #: The parameter that counts the rounds.
@@ -45,6 +46,8 @@ class BaseBooster(ReasonsMixin, BaseModel):
     _flat_forests: list[FlatForestCache]
 
     warm_start: bool
+
+    predict_quantiles = MissingMethod(FOR_QUANTILES)
 
     # Fitting.
 

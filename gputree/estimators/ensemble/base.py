@@ -18,6 +18,7 @@ from gputree.estimators.fit.forest import count_members, fit_forest
 from gputree.estimators.fit.kept_targets import check_kept_targets
 from gputree.estimators.fit.parameters import Parameters
 from gputree.estimators.fit.seeds import tree_seed
+from gputree.estimators.missing_methods import ManyTreesMixin
 from gputree.estimators.reasons import ReasonsMixin
 from gputree.estimators.tree.base import BaseTree
 from gputree.export.fitted import Fitted, PackedTrees
@@ -28,7 +29,7 @@ from gputree.tree.packed import PackedTree
 _NOT_FOR_MEMBERS = ("class_weight", "verbose")
 
 
-class BaseForest(ReasonsMixin, BaseModel):
+class BaseForest(ReasonsMixin, ManyTreesMixin, BaseModel):
     """A model that averages many trees, each of which is also an estimator in `estimators_`."""
 
     __metadata_request__predict: ClassVar = {"check_input": metadata_routing.UNUSED}

@@ -8,6 +8,7 @@ from sklearn.utils import Tags, metadata_routing
 from gputree.backends.records import Array
 from gputree.estimators import prediction
 from gputree.estimators.ensemble.base import BaseForest
+from gputree.estimators.missing_methods import FOR_QUANTILES, MissingMethod
 from gputree.estimators.tree.cart import CLASSIFICATION_CRITERIA, DecisionTreeClassifier
 
 
@@ -18,6 +19,8 @@ class BaseForestClassifier(ClassifierMixin, BaseForest):
 
     _member_class = DecisionTreeClassifier
     _criteria = CLASSIFICATION_CRITERIA
+
+    predict_quantiles = MissingMethod(FOR_QUANTILES)
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """Return the class of highest `predict_proba`. Of equal ones, the first wins.

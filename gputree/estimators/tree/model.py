@@ -14,6 +14,7 @@ from gputree.backends.arrays import namespace, to_host
 from gputree.backends.records import Array
 from gputree.estimators import checks
 from gputree.estimators.base import BaseModel
+from gputree.estimators.missing_methods import FOR_QUANTILES, MissingMethod
 from gputree.estimators.prediction import Decoder, fits_on_card
 from gputree.estimators.rule_list.fit import check_gives_rules, fit_rules, open_rows
 from gputree.estimators.rule_list.model import RuleList
@@ -34,6 +35,8 @@ if TYPE_CHECKING:  # Matplotlib is imported only when something is drawn.
 
 class TreeModel(BaseModel):
     """A model that holds one tree, whether its own `fit` grew that or a forest's did."""
+
+    predict_quantiles = MissingMethod(FOR_QUANTILES)
 
     def _adopt(self, fitted: Fitted) -> None:
         self._replace_fit(fitted, {"tree_": fitted.trees[0].locked()})
