@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gputree.cli.flags import parse_list
+from gputree.cli.models import match_class
 from gputree.files.phrases import list_phrase
 from gputree.files.raw_table import clean_text
 
@@ -45,12 +46,9 @@ def _parse_weight(text: str) -> float | None:
 
 
 def _find_class(name: str, names: list[str]) -> str:
-    """Return the class of this name, whose case may differ if only one fits."""
-    if name in names:
-        return name
-    similar = [other for other in names if other.casefold() == name.casefold()]
-    if len(similar) != 1:
+    index = match_class(name, names)
+    if index is None:
         raise ValueError(
             f"--class-weight names {name!r}, but the classes are {list_phrase(sorted(names))}."
         )
-    return similar[0]
+    return names[index]

@@ -80,13 +80,19 @@ def describe_size(model: BaseEstimator) -> str:
     return size if kind_of(model) == Kind.tree else f"{count_phrase(len(trees), 'tree')}, {size}"
 
 
-def find_class(model: BaseEstimator, name: str, flag: str) -> int:
-    """Return the index of the class that prints as `name`. Its case may differ if only one fits."""
-    names = [str(label) for label in getattr(model, "classes_", ())]
+def match_class(name: str, names: list[str]) -> int | None:
+    """Return the index of `name` among `names`. Its case may differ if only one fits."""
     if name in names:
         return names.index(name)
     similar = [index for index, other in enumerate(names) if other.casefold() == name.casefold()]
-    if len(similar) == 1:
-        return similar[0]
+    return similar[0] if len(similar) == 1 else None
+
+
+def find_class(model: BaseEstimator, name: str, flag: str) -> int:
+    """Return the index of the model's class that prints as `name`."""
+    names = [str(label) for label in getattr(model, "classes_", ())]
+    index = match_class(name, names)
+    if index is not None:
+        return index
     reason = f"its classes are {list_phrase(names)}" if names else "it predicts numbers"
     raise ValueError(f"{flag} {name} is not a class of the model: {reason}.")
