@@ -1,5 +1,6 @@
 """`gputree evaluate`."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -185,10 +186,17 @@ def _may_be_training_rows(model: BaseEstimator, rows: LabelledRows) -> bool:
     if kind == Kind.forest:  # A member counts its distinct rows, and weighs each by its draws.
         return first_tree.weighted_n_node_samples[0] == rows.n_rows
     n_fitted = first_tree.n_node_samples[0]
-    if kind == Kind.booster:  # Early stopping may have set a share of the rows aside.
-        n_fitted_if_stopped = rows.n_rows * (1 - (model.validation_fraction or 0))
-        return n_fitted == rows.n_rows or abs(n_fitted - n_fitted_if_stopped) < 1
+    if kind == Kind.booster:
+        return n_fitted in _sizes_of_boosted_tree(model, rows.n_rows)
     return n_fitted == rows.n_rows
+
+
+def _sizes_of_boosted_tree(model: BaseEstimator, n_rows: int) -> list[int]:
+    """Return how many of `n_rows` a tree is grown from, without and with held-out rows."""
+    held_out = model.validation_fraction or 0
+    n_held_out = held_out if held_out >= 1 else math.ceil(held_out * n_rows)
+    share = getattr(model, "subsample", 1)
+    return [int(share * n_training) for n_training in (n_rows, n_rows - n_held_out)]
 
 
 def _join(

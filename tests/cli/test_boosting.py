@@ -128,3 +128,27 @@ def test_a_model_is_kept_although_the_rows_that_are_not_held_out_have_one_class(
     assert model.classes_.tolist() == ["a", "b"]
     assert "Held-out" not in report
     assert "only one class is left" in stderr
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gputree.HistGradientBoostingRegressor(max_iter=1),
+        gputree.HistGradientBoostingRegressor(max_iter=1, early_stopping=True),
+        gputree.HistGradientBoostingRegressor(
+            max_iter=1, early_stopping=True, validation_fraction=33
+        ),
+        gputree.HistGradientBoostingRegressor(
+            max_iter=1, early_stopping=True, validation_fraction=None
+        ),
+        gputree.GradientBoostingRegressor(n_estimators=1, subsample=0.7),
+        gputree.GradientBoostingRegressor(n_estimators=1, subsample=0.7, n_iter_no_change=1),
+    ],
+)
+def test_evaluate_knows_a_boosters_training_rows_whatever_it_set_aside(model):
+    x = np.arange(215.0)
+    model.fit(x[:, None], x).save("m.json")
+    for n_rows, is_warned in [(215, True), (100, False)]:
+        file = write_csv(x0=x[:n_rows], y=x[:n_rows])
+        report = run("evaluate", "m.json", file, "--target", "y").stdout
+        assert ("fitted to as many rows" in report) == is_warned
